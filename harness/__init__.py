@@ -1,0 +1,80 @@
+"""Evaluate and rank radiology image taggers and captioners.
+
+The names in `__all__` are the public API. Every submodule is internal.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from .api import evaluate, score
+    from .boards.api import leaderboard
+    from .checkpoints import locate
+    from .console import progress
+    from .data.images import Images
+    from .data.split import Split, Training
+    from .errors import HarnessError, InputError, Unavailable, require
+    from .plugins.expression import spec
+    from .plugins.metric import Metric, Protocol, Scores
+    from .plugins.options import CaptionerRef, Checkpoint, Options, TaggerRef
+    from .plugins.system import Captioner, Part, Prediction, Prompt, Tagger
+    from .store.cache import Cache
+
+__all__ = [
+    "Cache",
+    "Captioner",
+    "CaptionerRef",
+    "Checkpoint",
+    "HarnessError",
+    "Images",
+    "InputError",
+    "Metric",
+    "Options",
+    "Part",
+    "Prediction",
+    "Prompt",
+    "Protocol",
+    "Scores",
+    "Split",
+    "Tagger",
+    "TaggerRef",
+    "Training",
+    "Unavailable",
+    "evaluate",
+    "leaderboard",
+    "locate",
+    "progress",
+    "require",
+    "score",
+    "spec",
+]
+
+# Imported on first use, so that `harness --help` starts at once.
+_HOMES = {
+    "api": "evaluate score",
+    "boards.api": "leaderboard",
+    "checkpoints": "locate",
+    "console": "progress",
+    "data.images": "Images",
+    "data.split": "Split Training",
+    "errors": "HarnessError InputError Unavailable require",
+    "plugins.expression": "spec",
+    "plugins.metric": "Metric Protocol Scores",
+    "plugins.options": "CaptionerRef Checkpoint Options TaggerRef",
+    "plugins.system": "Captioner Part Prediction Prompt Tagger",
+    "store.cache": "Cache",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names.split():
+                globals()[name] = getattr(import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module 'harness' has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -1,0 +1,60 @@
+"""The `harness` command."""
+
+import errno
+import os
+import pkgutil
+import sys
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from .. import __version__
+from ..console import say
+from ..errors import HarnessError
+from . import commands
+
+app = typer.Typer(
+    help="Evaluate and rank radiology image taggers and captioners.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for module in pkgutil.iter_modules(commands.__path__):
+    app.add_typer(import_module(f"{commands.__name__}.{module.name}").commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"harness {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        app(arguments, prog_name="harness")
+    except (HarnessError, OSError) as error:
+        if os.environ.get("HARNESS_DEBUG"):
+            raise
+        if isinstance(error, HarnessError):
+            say(f"error: {error}")
+            sys.exit(error.exit_status)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            say("error: The disk is full. Free some space (harness cache prune) and repeat the command: it resumes.")
+            sys.exit(1)
+        say(f"error: {error}")
+        sys.exit(2 if error.filename else 1)

@@ -1,0 +1,25 @@
+"""Flags that several commands share. None means "not given", so that harness.toml can supply the default."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+Data = Annotated[str | None, Option("--data", metavar="DIR", help="The dataset's folder. Default: a synthetic demo.")]
+Split = Annotated[str | None, Option("--split", metavar="NAME", help="train, valid, dev (default) or test.")]
+Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the split's first N images.")]
+Models = Annotated[str | None, Option("--models", metavar="SIZE", help="compact (default) or paper.")]
+Device = Annotated[str | None, Option("--device", metavar="NAME", help="auto (default), cpu, cuda, cuda:1 or mps.")]
+BatchSize = Annotated[int | None, Option("--batch-size", metavar="N", help="Images a prediction batch.")]
+Workers = Annotated[int | None, Option("--workers", metavar="N", help="Predict and score in N Ray workers.")]
+RayAddress = Annotated[str | None, Option("--ray-address", metavar="ADDRESS", help="Use this Ray cluster.")]
+Protocol = Annotated[str | None, Option("--protocol", metavar="NAME", help="Default: the dataset's edition.")]
+Metrics = Annotated[str | None, Option("--metrics", metavar="A,B", help="Only these metrics.")]
+Numbers = Annotated[
+    str | None, Option("--numbers", metavar="MODE", help='token (default: digits become "number") or words.')
+]
+Set = Annotated[list[str] | None, Option("--set", metavar="METRIC.OPTION=VALUE", help="Set a metric's option.")]
+Plugin = Annotated[list[str] | None, Option("--plugin", metavar="FILE", help="Load systems and metrics from a file.")]
+Task = Annotated[str | None, Option("--task", metavar="TASK", help="captions or concepts.")]
+PerImage = Annotated[Path | None, Option("--per-image", metavar="FILE", help="Write each image's scores as CSV.")]
+Json = Annotated[bool, Option("--json", help="Print only JSON.")]

@@ -1,0 +1,1 @@
+"""Datasets: layouts, splits and images."""

@@ -1,0 +1,134 @@
+"""A split's ids, labels and images, as plug-ins see them."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+from ..errors import InputError
+from ..store.disk import digest
+from .images import Images
+
+FIELDS = ("images", "captions", "concepts")
+
+
+class Absent(InputError):
+    """The dataset does not have that."""
+
+
+class Split:
+    """Images and labels in the order of `ids`. Each is read when first used."""
+
+    def __init__(
+        self, name: str, ids: Sequence[str], read: Callable[[str, Sequence[str]], Any], whole: "Split | None" = None
+    ) -> None:
+        self.name = name
+        self.ids = tuple(ids)
+        self._read = read
+        self._whole = whole
+        self._digests: dict[str, str] = {}
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @property
+    def whole(self) -> "Split":
+        """The entire split, where this is a worker's slice of it."""
+        return self if self._whole is None else self._whole
+
+    @cached_property
+    def images(self) -> Images:
+        return self._read("images", self.ids)
+
+    @cached_property
+    def captions(self) -> list[str]:
+        return self._read("captions", self.ids)
+
+    @cached_property
+    def concepts(self) -> list[list[str]]:
+        return self._read("concepts", self.ids)
+
+    @cached_property
+    def manual_concepts(self) -> list[list[str]] | None:
+        """The manually curated concepts, or None where the dataset has none."""
+        try:
+            return self._read("manual_concepts", self.ids)
+        except Absent:
+            return None
+
+    def _subset(self, ids: Sequence[str]) -> "Split":
+        return Split(self.name, ids, self._read, self.whole)
+
+    def _has(self, field: str) -> bool:
+        try:
+            return getattr(self, field) is not None
+        except Absent:
+            return False
+
+    def _digest(self, field: str) -> str:
+        if field not in self._digests:
+            if not self._has(field):
+                self._digests[field] = "absent"
+            elif field == "images":
+                self._digests[field] = self.images._digest
+            else:
+                self._digests[field] = digest(self.ids, getattr(self, field))
+        return self._digests[field]
+
+
+class Training:
+    """What `fit` may see: the parts of `train` and `valid` that `learns_from` names."""
+
+    def __init__(
+        self, split: Callable[[str], Split], names: Callable[[], Mapping[str, str]], allowed: Collection[str]
+    ) -> None:
+        self._split = split
+        self._names = names
+        self._allowed = allowed
+
+    @cached_property
+    def train(self) -> Split:
+        return self._guarded("train")
+
+    @cached_property
+    def valid(self) -> Split:
+        return self._guarded("valid")
+
+    @cached_property
+    def dev(self) -> Split:
+        """Only for a system that asks for it, and that may then predict `test` alone."""
+        return self._guarded("dev")
+
+    @property
+    def names(self) -> Mapping[str, str]:
+        """Each CUI's name."""
+        self._permit("names")
+        return self._names()
+
+    def _permit(self, field: str) -> None:
+        if field not in self._allowed:
+            raise PermissionError(f"fit reads {field}, so learns_from must return {field!r} too")
+
+    def _guarded(self, name: str) -> Split:
+        if not any(field.startswith(f"{name}.") for field in self._allowed):
+            self._permit(f"{name}.images")
+        split = self._split(name)
+
+        def read(field: str, ids: Sequence[str]) -> Any:
+            self._permit(f"{name}.{field}")
+            value = getattr(split, field)
+            # Copies, so that one system's edits cannot reach the next system or the metrics.
+            return value if field == "images" else [row[:] for row in value]
+
+        return Split(name, split.ids, read)
+
+
+def expand_fields(declared: Sequence[str]) -> list[str]:
+    """`learns_from` with each entry spelled out as "split.field"."""
+    known = {"names", *(f"{split}.{field}" for split in ("train", "valid", "dev") for field in FIELDS)}
+    fields = set()
+    for entry in declared:
+        expanded = {f"train.{entry}", f"valid.{entry}"} if entry in FIELDS else {entry}
+        if not expanded <= known:
+            raise ValueError(f"learns_from cannot hold {entry!r}; choose from {', '.join([*FIELDS, *sorted(known)])}")
+        fields |= expanded
+    return sorted(fields)

@@ -1,0 +1,42 @@
+"""Errors that the command line prints without a traceback."""
+
+import difflib
+import importlib.util
+from collections.abc import Iterable
+
+
+class HarnessError(Exception):
+    """Something failed, and the message says what."""
+
+    exit_status = 1
+
+
+class InputError(HarnessError):
+    """Bad input or usage. The message names the place and the remedy."""
+
+    exit_status = 2
+
+
+class Unavailable(InputError):
+    """A metric or system lacks a package, a program or a model. The message gives the remedy."""
+
+
+def require(module: str, package: str | None = None) -> None:
+    """Raise `Unavailable` with the install command unless the top-level `module` is installed. Imports nothing."""
+    if importlib.util.find_spec(module) is None:
+        name = package or module
+        raise Unavailable(f"{name} is not installed. Run: pip install {name}")
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """The sentence that follows "there is no such name"."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
+    if nearest:
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Whether a CUDA or Apple GPU ran out of memory, told without importing torch."""
+    return isinstance(error, RuntimeError) and "out of memory" in str(error).lower()

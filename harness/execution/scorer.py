@@ -1,0 +1,139 @@
+"""Choosing the metrics of a command, checking that they can run, and signing their scores."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..checkpoints import checkpoint_digest
+from ..data.split import Split
+from ..errors import InputError, Unavailable
+from ..plugins.base import bind
+from ..plugins.blame import blame, place_of
+from ..plugins.metric import Metric, Scores
+from ..plugins.options import checkpoints_of, map_values, validate_options
+from ..plugins.registry import Registry
+from ..plugins.source import source_digest
+from ..settings import Settings
+from ..store.disk import digest
+from ..store.workspace import Workspace
+
+
+@dataclass
+class ReadyMetric:
+    name: str
+    metric: Metric
+    signature: str
+    signature_id: str
+    parts: list["ReadyMetric"] = field(default_factory=list)
+
+    @property
+    def code(self) -> str:
+        """Stored scores are reused only while this is unchanged."""
+        return digest(self.signature_id, self.metric.source_digest, [part.code for part in self.parts])
+
+    @property
+    def needs_images(self) -> bool:
+        return self.metric.needs_images or any(part.needs_images for part in self.parts)
+
+
+class Scorer:
+    """The metrics of one protocol, with the user's settings."""
+
+    def __init__(
+        self, registry: Registry, workspace: Workspace, settings: Settings, protocol: str, device: Callable[[], str]
+    ) -> None:
+        self.protocol = registry.get("protocol", protocol)
+        self._registry, self._workspace, self._settings, self._device = registry, workspace, settings, device
+        self._ready: dict[str, ReadyMetric] = {}
+        self._shared: dict[Any, Any] = {}
+        for name in [*settings.set, *(settings.metrics or [])]:
+            self.instance(name)
+
+    def instance(self, name: str) -> Metric:
+        """The metric with its options, not yet checked. `family:text` sets the family's option `source` to the text."""
+        family, colon, argument = name.partition(":")
+        cls = self._registry.get("metric", family)
+        given = {"source": argument} if colon else {}
+        given |= self.protocol.settings.get(name, {})
+        if self._settings.numbers and "numbers" in cls.Options.model_fields:
+            given["numbers"] = self._settings.numbers
+        given |= self._settings.set.get(name, {})
+        options = validate_options(cls.Options, given, name)
+        with blame(cls, "__init__"):
+            metric = bind(cls, options, self._workspace.cache, self._device)
+        metric.shared = self._shared
+        return metric
+
+    def choose(self, task: str, split: Split) -> tuple[list[ReadyMetric], dict[str, str]]:
+        """The metrics that will run, and why the protocol's others cannot. One that was asked for by name must run."""
+        named = self._settings.metrics
+        names = [name for name in named or getattr(self.protocol, task) if self.instance(name).task == task]
+        if named and not names:
+            raise InputError(
+                f"None of --metrics {','.join(named)} scores {task}. `harness metrics` lists those that do."
+            )
+        chosen, unavailable = [], {}
+        for name in dict.fromkeys(names):
+            try:
+                chosen.append(self.ready(name, split._has("images")))
+            except Unavailable as error:
+                if named:
+                    raise Unavailable(f"{name} cannot run: {error}") from error
+                unavailable[name] = str(error)
+        return chosen, unavailable
+
+    def ready(self, name: str, has_images: bool = True, download: bool = True) -> ReadyMetric:
+        """The checked and signed metric. Raises `Unavailable`."""
+        metric = self.instance(name)
+        cls = type(metric)
+        if metric.needs_images and not has_images:
+            raise Unavailable("It needs the images, and this split has none. Add them to the dataset's folder.")
+        parts = []
+        for part in metric.combines():
+            try:
+                parts.append(self.ready(part, has_images, download))
+            except Unavailable as error:
+                raise Unavailable(f"It needs {part}. {error}") from error
+        if name in self._ready:
+            return self._ready[name]
+        with blame(cls, "check"):
+            metric.check()
+        metric.source_digest = source_digest(cls)
+        metric.checkpoint_digests = {
+            option: map_values(value, lambda each: checkpoint_digest(each, self._workspace.fingerprints, download))
+            for option, value in checkpoints_of(metric.options).items()
+        }
+        options = metric.options.model_dump(mode="json")
+        version = metric.version or metric.source_digest[:8]
+        shown = [
+            f"{option}:{value}" + (f"@{content[:8]}" if isinstance(content, str) else "")
+            for option, value in options.items()
+            for content in [metric.checkpoint_digests.get(option)]
+        ]
+        # A checkpoint counts by content, so a hub name and a copy in a folder give comparable scores.
+        identity = digest(cls.name, version, options | metric.checkpoint_digests, [part.signature_id for part in parts])
+        self._ready[name] = ReadyMetric(name, metric, "|".join([name, *shown, f"v:{version}"]), identity[:16], parts)
+        return self._ready[name]
+
+
+def as_scores(metric: Metric, result: Sequence[float] | Scores, count: int) -> Scores:
+    """A metric's result, checked."""
+    cls = type(metric)
+    scores = result if isinstance(result, Scores) else Scores(result)
+    try:
+        values = [float(value) for value in scores.per_image]
+        total = None if scores.total is None else float(scores.total)
+    except (TypeError, ValueError):
+        raise InputError(f"{place_of(cls, 'score')}: {cls.name} must return one number an image.") from None
+    if len(values) != count:
+        raise InputError(f"{place_of(cls, 'score')}: {cls.name} returned {len(values)} scores for {count} images.")
+    if any(map(math.isinf, values)) or not math.isfinite(total or 0):
+        raise InputError(f"{place_of(cls, 'score')}: {cls.name} returned a score that is not finite.")
+    return Scores(values, total, list(scores.notes))
+
+
+def compute(metric: Metric, candidates: Sequence[Any], references: Split) -> Scores:
+    with blame(type(metric), "score"):
+        result = metric.score(candidates, references)
+    return as_scores(metric, result, len(references))

@@ -1,0 +1,1 @@
+"""Reading label and run files as people have them."""

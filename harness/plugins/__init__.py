@@ -1,0 +1,1 @@
+"""What a plug-in is, and how plug-ins are found."""

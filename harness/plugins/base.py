@@ -1,0 +1,40 @@
+"""What systems and metrics have in common."""
+
+from collections.abc import Callable
+from typing import Any, ClassVar, Literal
+
+from ..store.cache import Cache
+from . import options as typed
+
+Task = Literal["captions", "concepts"]
+
+
+class Plugin:
+    """A class that sets `name` is registered when its module is loaded as a plug-in."""
+
+    name: ClassVar[str]
+    Options: ClassVar[type[typed.Options]] = typed.Options
+
+    options: Any
+    """An instance of `Options`, with every default filled in."""
+    cache: Cache
+    _device: Callable[[], str]
+
+    @property
+    def device(self) -> str:
+        """The torch device to work on."""
+        return self._device()
+
+    def check(self) -> None:
+        """Raise `Unavailable` with the remedy if this cannot run. Called before any work, so keep it quick."""
+
+
+def bind(cls: type, options: typed.Options, cache: Cache, device: Callable[[], str]) -> Any:
+    plugin = cls()
+    plugin.options, plugin.cache, plugin._device = options, cache, device
+    return plugin
+
+
+def summary(cls: type) -> str:
+    """The first line of the class's own docstring."""
+    return (cls.__dict__.get("__doc__") or "").strip().partition("\n")[0]

@@ -1,0 +1,86 @@
+"""Typed options of systems and metrics."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic.fields import FieldInfo
+
+from ..errors import InputError, suggest
+
+
+class Options(BaseModel):
+    """The base of a plug-in's nested `Options` class. Each field is a flag and a part of the run's identity."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        validate_default=True,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+
+@dataclass(frozen=True)
+class Role:
+    """What a text option names: a "checkpoint", or a system for the task "concepts" or "captions"."""
+
+    name: str
+
+
+Checkpoint = Annotated[str, Role("checkpoint")]
+TaggerRef = Annotated[str, Role("concepts")]
+CaptionerRef = Annotated[str, Role("captions")]
+
+
+def role_of(field: FieldInfo) -> str | None:
+    pending = [*field.metadata, field.annotation]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, Role):
+            return item.name
+        pending.extend(get_args(item))
+    return None
+
+
+def map_values(value: Any, convert: Any) -> Any:
+    """Convert an option that holds one name, several or none."""
+    if isinstance(value, list | tuple):
+        return [convert(item) for item in value]
+    return None if value is None else convert(value)
+
+
+def checkpoints_of(options: Options) -> dict[str, Any]:
+    return {
+        name: getattr(options, name)
+        for name, field in type(options).model_fields.items()
+        if role_of(field) == "checkpoint"
+    }
+
+
+def validate_options(model: type[Options], given: Mapping[str, Any], owner: str) -> Options:
+    for name in given:
+        if name not in model.model_fields:
+            raise InputError(f"{owner} has no option {name!r}. {suggest(name, model.model_fields)}")
+    try:
+        return model.model_validate(dict(given))
+    except ValidationError as error:
+        raise InputError(_explain(error, owner)) from None
+
+
+def _explain(error: ValidationError, owner: str) -> str:
+    # A union reports once for each of its members.
+    reasons: dict[str, list[str]] = {}
+    for problem in error.errors():
+        if not problem["loc"]:
+            subject = owner
+        elif problem["type"] == "missing":
+            subject = f"{owner} needs its option {problem['loc'][0]}"
+        else:
+            subject = f"{owner}: {problem['loc'][0]} cannot be {problem['input']!r}"
+        reasons.setdefault(subject, []).append(problem["msg"].removeprefix("Value error, "))
+    return "\n".join(f"{subject}: {'; or: '.join(messages)}." for subject, messages in reasons.items())

@@ -1,0 +1,130 @@
+"""The base classes of systems."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar
+
+from ..data.images import Images
+from ..data.split import Split, Training
+from .base import Plugin, Task
+from .options import role_of
+
+if TYPE_CHECKING:
+    from ..execution.engine import Dependency
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A caption or a list of CUIs, with whatever else a system knows about it."""
+
+    value: Any
+    confidence: Mapping[str, float] = field(default_factory=dict)
+    """A probability for each likely concept, chosen or not."""
+    alternatives: Sequence[str] = ()
+    """Other captions that the system considered, best first."""
+    stats: Mapping[str, float] = field(default_factory=dict)
+    """Numbers whose means over the images are reported with the run."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    """What `model.generate(**inputs)` needs to caption a batch. Guided decoding searches from it."""
+
+    model: Any
+    tokenizer: Any
+    inputs: Mapping[str, Any]
+    beams: int = 5
+    min_tokens: int = 5
+    max_tokens: int = 120
+    length_penalty: float = 1.0
+    no_repeat_ngram: int = 0
+
+
+class Part(Plugin):
+    """Something that is fitted once and shared, such as a model's weights. Taggers and captioners are parts too."""
+
+    task: ClassVar[Task | None] = None
+    paper: ClassVar[Mapping[str, Any]] = {}
+    """The defaults that differ under `--models paper`."""
+    oracle: ClassVar[bool] = False
+    """Whether it may call `gold`. Every run that builds on an oracle is marked."""
+    distributed: ClassVar[bool] = False
+    """Whether every process of `accelerate launch` enters `fit` together."""
+    batch_size: ClassVar[int] = 32
+
+    state: Any
+    """What `fit` returned."""
+    folder: Path
+    """Where `fit` may write files for `load`. After an interruption, `fit` finds what it had written."""
+    parts: Mapping[str, "Dependency"]
+    """For each entry of `builds_on`: `.predict(images)` gives its predictions, and `.model` the loaded part."""
+    checkpoint_digests: dict[str, Any]
+    """The content digest of each `Checkpoint` option, for cache keys."""
+    source_digest: str
+    _gold: Any
+
+    def builds_on(self) -> dict[str, str]:
+        """The parts that it needs, as expressions by name. By default, its `TaggerRef` and `CaptionerRef` options."""
+        needed = {}
+        for name, info in self.Options.model_fields.items():
+            value = getattr(self.options, name)
+            if value is None or role_of(info) not in ("concepts", "captions"):
+                continue
+            if isinstance(value, str):
+                needed[name] = value
+            else:
+                needed.update({f"{name}.{index}": member for index, member in enumerate(value)})
+        return needed
+
+    def learns_from(self) -> Sequence[str]:
+        """The data that `fit` may read. Only a change to these refits it.
+
+        "images", "captions" and "concepts" mean both `train` and `valid`, and "train.captions" means one of them.
+        "names" is the concept names. Reading "dev.…" bars the system from every split but `test`.
+        """
+        return ("images", "captions", "concepts", "names") if has_fit(type(self)) else ()
+
+    def fit(self, data: Training) -> Any:
+        """Learn, and return JSON values, or a dictionary of those and numpy arrays, to be kept as `self.state`."""
+
+    def load(self) -> None:
+        """Get ready to predict. It runs on a fresh instance, with `state` and `folder` as `fit` left them."""
+
+    def gold(self, images: Images) -> Split:
+        """The gold labels of these images. Only for an oracle."""
+        return self._gold(images)
+
+
+class System(Part):
+    def predict(self, images: Images) -> Sequence[Any]:
+        """One result an image, in order: a caption, a list of CUIs, or either in a `Prediction`."""
+        raise NotImplementedError(f"{type(self).__name__} needs a predict method")
+
+    def shares_work(self) -> Hashable | None:
+        """Systems that give equal values here go to one `predict_together` call. It runs before `load`."""
+        return None
+
+    def predict_together(self, systems: Sequence[Any], images: Images) -> Sequence[Sequence[Any]]:
+        """What `predict` would give for each of `systems`, of which this one is the first."""
+        return [system.predict(images) for system in systems]
+
+
+class Tagger(System):
+    """Predicts a list of CUIs for each image."""
+
+    task = "concepts"
+
+
+class Captioner(System):
+    """Predicts a caption for each image."""
+
+    task = "captions"
+
+    def prompt(self, images: Images) -> Prompt:
+        """Define this to let `dmmcs` and `tuples_dmm` guide your transformers model."""
+        raise NotImplementedError(f"{type(self).__name__} has no prompt method, so it cannot be guided")
+
+
+def has_fit(cls: type[Part]) -> bool:
+    return cls.fit is not Part.fit

@@ -1,0 +1,100 @@
+"""What a command was asked to do: its flags over the defaults of harness.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from .errors import InputError
+from .plugins.options import Options, validate_options
+
+CONFIG_FILE = "harness.toml"
+
+
+class Settings(Options):
+    home: str | None = None
+    system: str | None = None
+    data: str | None = None
+    split: str = "dev"
+    limit: int | None = Field(None, ge=1)
+    models: Literal["compact", "paper"] = "compact"
+    device: str = "auto"
+    batch_size: int | None = Field(None, ge=1)
+    workers: int | None = Field(None, ge=1)
+    ray_address: str | None = None
+    protocol: str | None = None
+    metrics: list[str] | None = None
+    numbers: Literal["token", "words"] | None = None
+    set: dict[str, dict[str, Any]] = {}
+    """Options by metric."""
+    systems: dict[str, dict[str, Any]] = {}
+    """Default options by system, wherever it appears in an expression."""
+    plugin: list[str] = []
+
+    @field_validator("home", "data", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, Path) else value
+
+    @field_validator("metrics", mode="before")
+    @classmethod
+    def _comma_list(cls, value: Any) -> Any:
+        return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("plugin", mode="before")
+    @classmethod
+    def _paths(cls, value: Any) -> Any:
+        return [str(path) for path in value] if isinstance(value, list | tuple) else [str(value)]
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is not valid UTF-8 TOML: {error}. Correct the file.") from None
+
+
+def load_settings(*defaults: tuple[str, dict[str, Any]], **flags: Any) -> Settings:
+    """Flags that are not None, over any `defaults` (each with where it came from), over harness.toml."""
+    config = Path(CONFIG_FILE)
+    layers = [(CONFIG_FILE, read_toml(config))] if config.exists() else []
+    layers += [*defaults, ("harness", {name: value for name, value in flags.items() if value is not None})]
+    merged: dict[str, Any] = {}
+    for origin, layer in layers:
+        layer = {name.replace("-", "_"): value for name, value in layer.items()}
+        if "set" in layer:
+            layer["set"] = _by_metric(layer["set"], origin)
+        checked = validate_options(Settings, layer, origin)
+        for name in layer:
+            value = getattr(checked, name)
+            if name in ("set", "systems"):
+                earlier = merged.get(name, {})
+                value = earlier | {owner: earlier.get(owner, {}) | options for owner, options in value.items()}
+            elif name == "plugin":
+                value = merged.get(name, []) + value
+            merged[name] = value
+    return Settings(**merged)
+
+
+def _by_metric(settings: Any, origin: str) -> Any:
+    """Accept ["metric.option=value"], {"metric.option": value} and {"metric": {"option": value}}."""
+    if isinstance(settings, list | tuple):
+        pairs = [str(entry).partition("=") for entry in settings]
+        for name, equals, _ in pairs:
+            if not equals:
+                raise InputError(f"{origin}: --set {name} has no value. Write it as --set bertscore.layer=3.")
+        settings = {name.strip(): value for name, _, value in pairs}
+    if not isinstance(settings, dict):
+        return settings
+    nested: dict[str, dict[str, Any]] = {}
+    for name, value in settings.items():
+        if not isinstance(value, dict):
+            metric, _, option = name.rpartition(".")
+            if not metric:
+                raise InputError(f"{origin}: --set {name} names no metric. Write it as --set bertscore.layer=3.")
+            name, value = metric, {option: str(value) if isinstance(value, Path) else value}
+        nested.setdefault(name, {}).update({option.replace("-", "_"): each for option, each in value.items()})
+    return nested

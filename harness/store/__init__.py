@@ -1,0 +1,1 @@
+"""The workspace: runs, fitted models and caches."""

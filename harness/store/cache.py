@@ -1,0 +1,105 @@
+"""A disk cache with checksums and a size cap."""
+
+import contextlib
+import io
+import os
+import zlib
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..errors import InputError
+from .disk import digest_bytes, write_atomically
+
+if TYPE_CHECKING:
+    import numpy as np
+
+DEFAULT_CAP_GB = 10.0
+
+
+def cap_from_environment() -> int:
+    text = os.environ.get("HARNESS_CACHE_GB", str(DEFAULT_CAP_GB))
+    try:
+        return max(0, int(float(text) * 1e9))
+    except (ValueError, OverflowError):
+        raise InputError(f"HARNESS_CACHE_GB is {text!r}. Set it to a number of gigabytes, such as 10.") from None
+
+
+def seal(content: bytes) -> bytes:
+    return content + b"%08x" % zlib.crc32(content)
+
+
+def unseal(sealed: bytes) -> bytes | None:
+    """The content, or None if it was damaged."""
+    content = sealed[:-8]
+    return content if sealed[-8:] == b"%08x" % zlib.crc32(content) else None
+
+
+class Cache:
+    """Values that can be computed again, shared by every process of a workspace.
+
+    Any entry may be gone: a damaged one reads as missing, and the least recently used go once `cap` bytes are
+    exceeded. A key must name everything that its value depends on.
+    """
+
+    def __init__(self, folder: Path, cap: int | None = None) -> None:
+        self._folder = folder
+        self.cap = cap_from_environment() if cap is None else cap
+        self._size: int | None = None
+
+    def get(self, key: str) -> bytes | None:
+        path = self._path(key)
+        try:
+            content = unseal(path.read_bytes())
+        except OSError:
+            return None
+        with contextlib.suppress(OSError):
+            os.utime(path)
+        return content
+
+    def put(self, key: str, content: bytes) -> None:
+        if self._size is None:
+            self._size = sum(size for _, size, _ in self._entries())
+        sealed = seal(content)
+        # A full disk costs only the caching.
+        with contextlib.suppress(OSError):
+            write_atomically(self._path(key), sealed, durable=False)
+            self._size += len(sealed)
+        if self._size > self.cap:
+            self.prune(int(self.cap * 0.8))
+
+    def get_array(self, key: str) -> "np.ndarray | None":
+        import numpy as np
+
+        content = self.get(key)
+        return None if content is None else np.load(io.BytesIO(content), allow_pickle=False)
+
+    def put_array(self, key: str, array: "np.ndarray") -> None:
+        import numpy as np
+
+        buffer = io.BytesIO()
+        np.save(buffer, array, allow_pickle=False)
+        self.put(key, buffer.getvalue())
+
+    def prune(self, keep: int) -> None:
+        """Remove the least recently used entries until at most `keep` bytes are left."""
+        entries = sorted(self._entries())
+        self._size = sum(size for _, size, _ in entries)
+        for _, size, path in entries:
+            if self._size <= keep:
+                break
+            Path(path).unlink(missing_ok=True)
+            self._size -= size
+
+    def _path(self, key: str) -> Path:
+        name = digest_bytes(key.encode("utf-8", "surrogatepass"))
+        return self._folder / name[:2] / name[2:40]
+
+    def _entries(self) -> list[tuple[float, int, str]]:
+        entries = []
+        for folder, _, names in os.walk(self._folder):
+            for name in names:
+                path = os.path.join(folder, name)
+                with contextlib.suppress(FileNotFoundError):
+                    status = os.stat(path)
+                    entries.append((status.st_mtime, status.st_size, path))
+        return entries

@@ -1,0 +1,277 @@
+"""Stored runs. docs/run-format.md describes the files."""
+
+import shutil
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from ..console import warn
+from ..errors import InputError
+from .disk import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
+from .workspace import FORMAT, NewerFormat, Workspace, check_format
+
+
+class Damaged(InputError):
+    pass
+
+
+class Ancestor(BaseModel):
+    system: str
+    label: str
+    key: str
+    options: dict[str, Any]
+    model: str | None = None
+    """Its folder under models/, if it was fitted."""
+
+
+class RunRecord(BaseModel):
+    """run.json: what ran. Written once."""
+
+    format: int = FORMAT
+    run: str
+    key: str
+    system: str
+    label: str
+    """The system's expression with the options that differ from the defaults, or a scored file's name."""
+    options: dict[str, Any]
+    identity: str
+    """Equal for runs of one name and options. The latest of those supersedes the others."""
+    task: str
+    split: str
+    images: int
+    ids: str
+    """The digest of the ordered ids."""
+    limit: int | None = None
+    models: str | None = None
+    lineage: list[Ancestor] = []
+    oracle: bool = False
+    missing: int = 0
+    """Images with no prediction, scored as empty. Any makes the run partial."""
+    learned_from: dict[str, str] = {}
+    """The digest of each "split.field" that the system or its parts were fitted on."""
+    pictures: str | None = None
+    """The digest of the predicted images' content."""
+    sources: dict[str, str] = {}
+    """The SHA-256 of each source or run file behind the predictions, by path."""
+    stats: dict[str, float] = {}
+    created: str
+    seconds: dict[str, float] = {}
+    """Time to "fit" (the whole lineage) and to "predict" (its share, where a search was shared)."""
+    environment: dict[str, Any] = {}
+    command: list[str] = []
+    """The arguments that reproduce the predictions."""
+    predictions: str = ""
+    """The SHA-256 of predictions.jsonl."""
+
+
+class ScoreRecord(BaseModel):
+    value: float | None
+    signature: str
+    signature_id: str
+    """Equal exactly where two scores may be compared."""
+    file: str
+    sha256: str
+    is_mean: bool = True
+    """False for a corpus-level total, which resampling the per-image values would not describe."""
+    unconfirmed: bool = False
+    notes: list[str] = []
+
+
+class Evaluation(BaseModel):
+    """One scoring of a run, under one protocol and against one version of the gold labels."""
+
+    dataset: str
+    dataset_path: str
+    synthetic: bool = False
+    protocol: str
+    ranking: list[str]
+    """The protocol's metrics in order, then any others that were asked for."""
+    gold: str
+    time: str
+    scores: dict[str, ScoreRecord]
+    unavailable: dict[str, str] = {}
+    """Why each metric of the protocol that is missing could not run."""
+    arguments: list[str] = []
+    """The scoring arguments that reproduce it."""
+
+    def agrees_with(self, other: "Evaluation") -> bool:
+        """Whether the two may share a board."""
+        return (self.dataset, self.protocol, self.gold) == (other.dataset, other.protocol, other.gold) and all(
+            score.signature_id == other.scores[name].signature_id
+            for name, score in self.scores.items()
+            if name in other.scores
+        )
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="microseconds")
+
+
+@dataclass
+class Run:
+    folder: Path
+    record: RunRecord
+    evaluations: list[Evaluation]
+
+    @property
+    def id(self) -> str:
+        return self.record.run
+
+    def predictions(self) -> list[dict[str, Any]]:
+        """A row an image: "id", "value", and any of "confidence", "alternatives" and "stats"."""
+        return parse_json_lines(self.read("predictions.jsonl", self.record.predictions))
+
+    def per_image(self, score: ScoreRecord) -> list[float]:
+        """The score of each image in the order of the predictions; NaN where it is left out."""
+        return list(map(float, self.read(score.file, score.sha256).split()))
+
+    def read(self, name: str, sha256: str) -> bytes:
+        try:
+            content = (self.folder / name).read_bytes()
+        except OSError as error:
+            raise _damaged(self.folder, f"{name}: {error.strerror}") from None
+        if digest_bytes(content) != sha256:
+            raise _damaged(self.folder, f"{name} was changed")
+        return content
+
+    def summary(self, evaluation: Evaluation | None) -> dict[str, Any]:
+        """The run as the JSON output and the Python API give it."""
+        record = self.record
+        scores = evaluation.scores if evaluation else {}
+        return {
+            "run": record.run,
+            "system": record.system,
+            "options": record.options,
+            "task": record.task,
+            "split": record.split,
+            "images": record.images,
+            "scores": {name: score.value for name, score in scores.items() if score.value is not None},
+            "label": record.label,
+            "dataset": evaluation.dataset if evaluation else None,
+            "protocol": evaluation.protocol if evaluation else None,
+            "synthetic": evaluation.synthetic if evaluation else False,
+            "oracle": record.oracle,
+            "partial": record.missing > 0,
+            "stats": record.stats,
+        }
+
+
+def _damaged(folder: Path, reason: str) -> Damaged:
+    return Damaged(f"The run {folder} is damaged ({reason}). Run it again, or: harness runs remove {folder.name}")
+
+
+def read_run(folder: Path) -> Run:
+    name = "run.json"
+    try:
+        fields = read_json(folder / name)
+        check_format(fields, folder / name)
+        record = RunRecord.model_validate(fields)
+        name = "scores.json"
+        stored = read_json(folder / name)["evaluations"] if (folder / name).exists() else []
+        evaluations = [Evaluation.model_validate(entry) for entry in stored]
+    except (OSError, ValueError, KeyError, TypeError):
+        raise _damaged(folder, f"{name} cannot be read") from None
+    for name in ["predictions.jsonl", *(score.file for each in evaluations for score in each.scores.values())]:
+        if not (folder / name).is_file():
+            raise _damaged(folder, f"{name} is missing")
+    return Run(folder, record, evaluations)
+
+
+def list_runs(workspace: Workspace) -> list[Run]:
+    """Every readable run, oldest first. Damaged ones are named and skipped."""
+    runs = []
+    for folder in sorted(workspace.runs.glob("[!.]*/")):
+        try:
+            runs.append(read_run(folder))
+        except (Damaged, NewerFormat) as error:
+            warn(f"{error} Skipped.")
+    return sorted(runs, key=lambda run: run.record.created)
+
+
+def last_used(run: Run) -> str:
+    return max([run.record.created, *(evaluation.time for evaluation in run.evaluations)])
+
+
+def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
+    """The evaluations that belong on a board: for each name and options, those of the run evaluated last."""
+    latest: dict[tuple, Run] = {}
+    pairs = sorted(((run, each) for run in runs for each in run.evaluations), key=lambda pair: pair[1].time)
+
+    def slot(run: Run, evaluation: Evaluation) -> tuple:
+        return run.record.identity, run.record.task, run.record.split, run.record.limit, evaluation.dataset
+
+    gold = {}
+    for run, evaluation in pairs:
+        latest[slot(run, evaluation)], gold[slot(run, evaluation)] = run, evaluation.gold
+    return [(run, each) for run, each in pairs if latest[slot(run, each)] is run and gold[slot(run, each)] == each.gold]
+
+
+def find_run(workspace: Workspace, name: str) -> Run:
+    """A run by its id, the start of its id, or its label where that is unambiguous."""
+    by_id = [folder for folder in workspace.runs.glob("[!.]*/") if len(name) >= 4 and folder.name.startswith(name)]
+    if len(by_id) == 1:
+        return read_run(by_id[0])
+    runs = list_runs(workspace)
+    current = {run.id for run, _ in current_evaluations(runs)}
+    live = [run for run in runs if run.id in current or not run.evaluations]
+    matches = (
+        [run for run in runs if run.folder in by_id]
+        or [run for run in live if run.record.label.replace(" ", "") == name.replace(" ", "")]
+        or [run for run in live if run.record.system == name]
+    )
+    if not matches:
+        raise InputError(f"There is no run {name!r} in {workspace.root}. `harness runs` lists them.")
+    if len(matches) > 1:
+        choices = "".join(f"\n  {run.id}  {run.record.split}  {run.record.label}" for run in matches)
+        raise InputError(f"{name!r} could be several runs. Give one's id:{choices}")
+    return matches[0]
+
+
+def intact_run(workspace: Workspace, run_id: str) -> Run | None:
+    """The stored run, if it exists and its predictions are as they were written."""
+    try:
+        run = read_run(workspace.runs / run_id)
+        run.read("predictions.jsonl", run.record.predictions)
+    except Damaged:
+        return None
+    return run
+
+
+def save_run(workspace: Workspace, record: RunRecord, predictions: list[dict[str, Any]]) -> Run:
+    """Store predictions. The folder appears whole or not at all."""
+    folder = workspace.runs / record.run
+    with workspace.lock(f"run-{record.run}"):
+        if run := intact_run(workspace, record.run):
+            return run
+        content = json_lines(predictions).encode("utf-8", "backslashreplace")
+        record.predictions = digest_bytes(content)
+        draft = workspace.runs / f".{record.run}.partial"
+        write_atomically(draft / "predictions.jsonl", content)
+        write_json(draft / "run.json", record.model_dump())
+        if folder.exists():
+            aside = workspace.root / "damaged" / f"{record.run}-{now().replace(':', '')}"
+            aside.parent.mkdir(exist_ok=True)
+            shutil.move(folder, aside)
+            warn(f"The run {record.run} was damaged and has been made again. Its old files are in {aside}.")
+        draft.rename(folder)
+    return Run(folder, record, [])
+
+
+def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> None:
+    """Put a scored run on its board, together with the scores that it already had there."""
+    with workspace.lock(f"run-{run.id}"):
+        merged, others = evaluation.model_copy(deep=True), []
+        for earlier in reversed(read_run(run.folder).evaluations):
+            if earlier.agrees_with(merged):
+                merged.scores = earlier.scores | merged.scores
+                merged.ranking = list(dict.fromkeys(merged.ranking + earlier.ranking))
+                merged.unavailable = earlier.unavailable | merged.unavailable
+            else:
+                others.insert(0, earlier)
+        merged.unavailable = {name: why for name, why in merged.unavailable.items() if name not in merged.scores}
+        run.evaluations = [*others, merged]
+        entries = [entry.model_dump() for entry in run.evaluations]
+        write_json(run.folder / "scores.json", {"format": FORMAT, "evaluations": entries})
