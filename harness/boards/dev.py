@@ -1,0 +1,93 @@
+"""What a board takes from dev: a score beside each row, and the choice of α."""
+
+import re
+from collections import defaultdict
+
+from ..store.disk import digest
+from .marks import same_version
+from .model import Board, Row
+
+
+def alpha_of(row: Row) -> float | None:
+    alpha = row.run.record.options.get("alpha")
+    return float(alpha) if isinstance(alpha, int | float) and not isinstance(alpha, bool) else None
+
+
+def methods(rows: list[Row]) -> list[list[Row]]:
+    """The runs with a numeric α, grouped where they differ in nothing else, by rising α."""
+    groups = defaultdict(list)
+    for row in sorted((row for row in rows if alpha_of(row) is not None), key=lambda row: alpha_of(row) or 0):
+        groups[_method(row)].append(row)
+    return sorted(groups.values(), key=lambda group: method_name(group[0]))
+
+
+def method_name(row: Row) -> str:
+    """The label without the system's own α. That of a system nested in it stays."""
+    label = row.label
+    for match in re.finditer(r"(?<=\()alpha=[^,()]*,? ?|, ?alpha=[^,()]*", label):
+        before = label[: match.start()]
+        if before.count("(") - before.count(")") == 1:
+            return (before + label[match.end() :]).replace("()", "")
+    return label
+
+
+def dev_board(board: Board, boards: list[Board], metric: str) -> Board | None:
+    """The one dev board that speaks for this board, so that its scores compare with each other."""
+    names = {row.run.record.identity for row in board.rows}
+    candidates = [
+        other
+        for other in boards
+        if (other.dataset, other.split, other.task, other.protocol)
+        == (board.dataset, "dev", board.task, board.protocol)
+        and metric in other.scores
+        and other.scores[metric].signature_id == board.scores[metric].signature_id
+    ]
+    shared = {other: sum(row.run.record.identity in names for row in other.rows) for other in candidates}
+    return max(filter(shared.get, candidates), key=lambda other: (other.images, shared[other]), default=None)
+
+
+def dev_scores(board: Board, dev: Board | None, metric: str) -> dict[Row, float]:
+    """The dev score of each row whose system ran there whole, in the same version."""
+    twins = {row.run.record.identity: row for row in (dev.rows if dev else []) if not row.run.record.missing}
+    found = {}
+    for row in board.rows:
+        twin = twins.get(row.run.record.identity)
+        if twin and same_version(row.run.record, twin.run.record) and (value := twin.value(metric)) is not None:
+            found[row] = value
+    return found
+
+
+def keep_best_alpha(board: Board, boards: list[Board], metric: str) -> None:
+    """Keep one α a method: the one with the highest dev score, and the smallest among equals."""
+    groups = methods(board.rows)
+    if not groups:
+        return
+    dev = board if board.split == "dev" else dev_board(board, boards, metric)
+    scores = dev_scores(board, dev, metric)
+    caveat = " These scores are therefore optimistic." if board.split == "dev" else ""
+    board.notes.append(f"Each method's α is its best on dev by {metric}.{caveat}")
+    for group in groups:
+        name, judged = method_name(group[0]), [row for row in group if row in scores]
+        best = max(judged, key=scores.__getitem__) if judged else group[0] if len(group) == 1 else None
+        if best is None:
+            board.notes.append(f"{name} is left out: it has no dev score to choose α by. Run it with --split dev.")
+        elif unjudged := [f"{alpha_of(row):g}" for row in group if row not in scores]:
+            board.notes.append(f"{name} has no dev score for α = {', '.join(unjudged)}. Run it with --split dev.")
+        if dev and best in scores and (better := _better_on_dev(best, scores[best], dev, metric)):
+            board.notes.append(f"{name} is better on dev with α = {alpha_of(better):g}, which is not on this board.")
+        board.rows = [row for row in board.rows if row is best or row not in group]
+
+
+def _better_on_dev(chosen: Row, score: float, dev: Board, metric: str) -> Row | None:
+    rivals = {
+        row: value
+        for row in dev.rows
+        if alpha_of(row) is not None and _method(row) == _method(chosen) and not row.marks
+        if (value := row.value(metric)) is not None and value > score
+    }
+    return max(rivals, key=rivals.__getitem__, default=None)
+
+
+def _method(row: Row) -> str:
+    record = row.run.record
+    return digest(record.system, record.models, record.options | {"alpha": None})

@@ -1,0 +1,67 @@
+"""Why a row is set apart or out of date."""
+
+import contextlib
+import os
+from pathlib import PurePath
+
+from ..store.runs import RunRecord
+from ..store.workspace import Workspace
+from .model import Board
+
+
+class Sources:
+    """The present digests of the files behind runs, each looked up once."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._fingerprints = workspace.fingerprints
+        self._digests: dict[str, str | None] = {}
+
+    def changed(self, record: RunRecord) -> list[str]:
+        """A file that is gone says nothing: the workspace may have been copied from another machine."""
+        return [PurePath(path).name for path, then in record.sources.items() if self._now(path) not in (None, then)]
+
+    def _now(self, path: str) -> str | None:
+        if path not in self._digests:
+            self._digests[path] = None
+            with contextlib.suppress(OSError):
+                if os.path.isfile(path):
+                    self._digests[path] = self._fingerprints.of([path])[0]
+        return self._digests[path]
+
+
+def marks_of(record: RunRecord, sources: Sources, latest: dict[str, str]) -> dict[str, str]:
+    """Each mark's reason. `latest` holds the newest known digest of each part of the data."""
+    marks = {}
+    if record.oracle:
+        marks["oracle"] = "saw the gold labels of the images that it predicted"
+    if record.missing:
+        marks["partial"] = f"{record.missing:,} of {record.images:,} images have no prediction and count as empty"
+    if any(field.startswith(f"{record.split}.") for field in record.learned_from):
+        marks["tuned"] = f"was fitted or tuned on {record.split}, the split shown"
+    reasons = []
+    if files := sources.changed(record):
+        reasons.append(f"{', '.join(files)} changed after it ran")
+    if fields := [field for field, digest in _data_seen(record).items() if latest.get(field, digest) != digest]:
+        reasons.append(f"a later run saw other {', '.join(field.replace('.', ' ') for field in fields)}")
+    if reasons:
+        marks["stale"] = "; ".join(reasons)
+    return marks
+
+
+def mark_rows(board: Board, sources: Sources) -> None:
+    latest: dict[str, str] = {}
+    for row in sorted(board.rows, key=lambda row: row.evaluation.time):
+        latest |= _data_seen(row.run.record)
+    for row in board.rows:
+        row.marks = marks_of(row.run.record, sources, latest)
+
+
+def same_version(one: RunRecord, other: RunRecord) -> bool:
+    """Whether two runs of one name come from the same source and training data."""
+    first, second = one.sources | one.learned_from, other.sources | other.learned_from
+    return all(second.get(name, digest) == digest for name, digest in first.items())
+
+
+def _data_seen(record: RunRecord) -> dict[str, str]:
+    seen = {("concept names" if field == "names" else field): digest for field, digest in record.learned_from.items()}
+    return seen | ({f"{record.split}.images": record.pictures} if record.pictures else {})

@@ -1,0 +1,135 @@
+"""From a workspace to ranked boards."""
+
+import dataclasses
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from ..console import warn
+from ..errors import InputError, suggest
+from ..store.runs import list_runs
+from ..store.workspace import Workspace
+from .dev import dev_board, dev_scores, keep_best_alpha
+from .grouping import group_runs
+from .marks import Sources, mark_rows
+from .model import Board, Row
+from .uncertainty import DamagedRow, Uncertainty
+
+# Means of the same values in another order may differ in the last bits.
+_TIE_DECIMALS = 12
+
+
+def marked_boards(workspace: Workspace) -> list[Board]:
+    boards, sources = group_runs(list_runs(workspace)), Sources(workspace)
+    for board in boards:
+        mark_rows(board, sources)
+    return boards
+
+
+def build_boards(
+    workspace: Workspace,
+    *,
+    data: str | Path | None = None,
+    split: str | None = None,
+    task: str | None = None,
+    protocol: str | None = None,
+    system: str | Sequence[str] | None = None,
+    sort: str | None = None,
+    best_alpha: bool = False,
+) -> list[Board]:
+    every = marked_boards(workspace)
+    boards = [dataclasses.replace(board, rows=list(board.rows), notes=[]) for board in every]
+    if data is not None:
+        folder = str(Path(data).expanduser().resolve())
+        by_path = [board for board in boards if any(row.evaluation.dataset_path == folder for row in board.rows)]
+        boards = by_path or _only(boards, "--data", str(data), lambda board: board.dataset)
+    boards = _only(boards, "--task", task, lambda board: board.task)
+    boards = _only(boards, "--split", split, lambda board: board.split)
+    boards = _only(boards, "--protocol", protocol, lambda board: board.protocol)
+    if system and boards:
+        boards = _only_systems(boards, system)
+    measured = {name for board in boards for name in board.measured}
+    if sort and boards and sort not in measured:
+        raise InputError(f"--sort {sort}: no run has that score. {suggest(sort, measured)}")
+    uncertainty = Uncertainty(workspace)
+    for board in boards:
+        if best_alpha and board.measured:
+            keep_best_alpha(board, every, board.measured[0])
+        _rank_intact(board, sort, uncertainty)
+        if board.metric and board.split == "test":
+            _add_dev(board, dev_board(board, every, board.metric), board.metric)
+    for board in boards:
+        if not board.rows:
+            warn(" ".join([f"{board.title} has no run left.", *board.notes]))
+    return [board for board in boards if board.rows]
+
+
+def _only(boards: list[Board], flag: str, wanted: str | None, name_of: Callable[[Board], str]) -> list[Board]:
+    kept = [board for board in boards if wanted in (None, name_of(board))]
+    if boards and not kept:
+        raise InputError(
+            f"No board matches {flag} {wanted}. Choose from: {', '.join(sorted({*map(name_of, boards)}))}."
+        )
+    return kept
+
+
+def _only_systems(boards: list[Board], system: str | Sequence[str]) -> list[Board]:
+    def names_of(row: Row) -> set[str]:
+        return {row.run.record.system, row.run.record.label}
+
+    known = {name for board in boards for row in board.rows for name in names_of(row)}
+    wanted = set()
+    for entry in [system] if isinstance(system, str) else system:
+        wanted |= {entry} if entry in known else {name.strip() for name in entry.split(",")}
+    for name in sorted(wanted - known):
+        raise InputError(f"No run matches --system {name}. {suggest(name, known)}")
+    for board in boards:
+        kept = [row for row in board.rows if names_of(row) & wanted]
+        if len(kept) < len(board.rows):
+            board.notes.append(f"Ranks and tests cover only the {len(kept)} of {len(board.rows)} runs that match.")
+        board.rows = kept
+    return [board for board in boards if board.rows]
+
+
+def _rank_intact(board: Board, sort: str | None, uncertainty: Uncertainty) -> None:
+    while True:
+        board.metric = sort if sort in board.measured else next(iter(board.measured), None)
+        try:
+            _rank(board, uncertainty)
+            break
+        except DamagedRow as error:
+            warn(f"{error} Skipped.")
+            board.rows.remove(error.row)
+    if board.metric is None:
+        board.notes.insert(0, "No run has a score, so none is ranked.")
+        return
+    first = board.rows[0].evaluation.ranking[0]
+    if board.metric == sort != first:
+        board.notes.insert(0, f"Ranked by {sort} as asked; {board.protocol} ranks by {first}.")
+    elif board.metric != (sort or first):
+        board.notes.insert(0, f"Ranked by {board.metric}, because no run has {sort or first}.")
+
+
+def _rank(board: Board, uncertainty: Uncertainty) -> None:
+    metric = board.metric
+    values = {row: round(value, _TIE_DECIMALS) for row in board.rows if (value := row.value(metric)) is not None}
+    board.rows.sort(key=lambda row: (row.apart, row not in values, -values.get(row, 0), row.label, row.run.id))
+    if metric is None:
+        return
+    ranked = [row for row in board.rows if row in values and not row.apart]
+    intervals = uncertainty.intervals(board.rows, metric)
+    rivals = [row for row in ranked[1:] if row.resamplable(metric) and ranked[0].resamplable(metric)]
+    for row, p in zip(rivals, uncertainty.tests([(ranked[0], row) for row in rivals], metric), strict=True):
+        row.p = p
+    first_place: dict[float, int] = {}
+    for place, row in enumerate(ranked, 1):
+        row.rank = first_place.setdefault(values[row], place)
+    for row, interval in intervals.items():
+        row.interval = interval
+
+
+def _add_dev(board: Board, dev: Board | None, metric: str) -> None:
+    scores = dev_scores(board, dev, metric)
+    for row, value in scores.items():
+        row.dev = value
+    if dev and scores:
+        board.notes.append(f"dev: {metric} of the same system on {dev.images:,} dev images.")

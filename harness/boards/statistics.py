@@ -1,0 +1,85 @@
+"""Bootstrap intervals and paired randomisation tests over per-image scores.
+
+Arrays have a row a run and a column an image; NaN leaves an image out. All rows share one seeded set of resamples, so
+the work is a matrix product, and a row's result does not depend on the other rows.
+"""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from .model import LEVEL
+
+SEED = 0
+BOOTSTRAPS = 2_000
+FLIPS = 9_999
+_BLOCK_CELLS = 4_000_000
+# Above single precision's rounding error, so that a resample that ties with the observed sum counts as a tie.
+_TIE = 2e-6
+
+
+def flips_for(comparisons: int) -> int:
+    """Enough that the smallest possible p is at most a fifth of the strictest corrected level."""
+    return max(FLIPS, round(5 * comparisons / LEVEL) - 1)
+
+
+def bootstrap_intervals(values: np.ndarray) -> np.ndarray:
+    """The 95% percentile interval of each row's mean, as (low, high). NaN for a row with under two images."""
+    present = ~np.isnan(values)
+    counted = present.sum(axis=1)
+    means = np.nansum(values, axis=1) / np.maximum(counted, 1)
+    # Centred, so that single precision spends its digits on the spread.
+    centred = np.where(present, values - means[:, None], 0).astype(np.float32)
+    gapped = ~present.all(axis=1)
+    weights = present[gapped].astype(np.float32)
+    images = values.shape[1]
+    random = np.random.default_rng(SEED)
+    shifts = []
+    for size in _blocks(BOOTSTRAPS, images):
+        draws = np.empty((size, images), np.float32)
+        for resample in draws:
+            resample[:] = np.bincount(random.integers(images, size=images), minlength=images)
+        drawn = np.full((size, len(values)), float(images))
+        drawn[:, gapped] = draws @ weights.T
+        shifts.append(np.divide(draws @ centred.T, drawn, out=np.full(drawn.shape, np.nan), where=drawn > 0))
+    intervals = np.full((len(values), 2), np.nan)
+    usable = counted > 1
+    if usable.any():
+        bounds = np.nanquantile(np.concatenate(shifts)[:, usable], [LEVEL / 2, 1 - LEVEL / 2], axis=0)
+        intervals[usable] = means[usable, None] + bounds.T
+    return intervals
+
+
+def randomisation_p(differences: np.ndarray, flips: int = FLIPS) -> np.ndarray:
+    """For each row, the two-sided p of its sum when each image's difference is given a random sign."""
+    differences = np.nan_to_num(differences)
+    observed = np.abs(differences.sum(axis=1)) - _TIE * np.abs(differences).sum(axis=1)
+    single = differences.astype(np.float32)
+    images = differences.shape[1]
+    signs_of_byte = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1).astype(np.float32) * 2 - 1
+    random = np.random.default_rng(SEED)
+    as_extreme = np.zeros(len(differences))
+    for size in _blocks(flips, images):
+        packed = random.integers(256, size=(size, -(-images // 8)), dtype=np.uint8)
+        signs = signs_of_byte.take(packed, axis=0).reshape(size, -1)[:, :images]
+        as_extreme += (np.abs(signs @ single.T) >= observed).sum(axis=0)
+    return (as_extreme + 1) / (flips + 1)
+
+
+def holm(p: Sequence[float] | np.ndarray) -> np.ndarray:
+    """Holm's step-down adjustment of a family of p-values."""
+    order = np.argsort(p, kind="stable")
+    adjusted = np.empty(len(order))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p)[order] * np.arange(len(order), 0, -1))
+    return np.minimum(adjusted, 1)
+
+
+def corrected_p(differences: np.ndarray) -> np.ndarray:
+    """The randomisation test of each row, with Holm's correction over the rows."""
+    return holm(randomisation_p(differences, flips_for(len(differences))))
+
+
+def _blocks(resamples: int, images: int) -> Iterator[int]:
+    size = max(1, _BLOCK_CELLS // images)
+    for start in range(0, resamples, size):
+        yield min(size, resamples - start)

@@ -1,0 +1,55 @@
+"""Workspaces of synthetic runs with chosen per-image scores, written straight into the store."""
+
+import numpy as np
+
+from harness.store.disk import digest, digest_bytes, json_lines, write_atomically
+from harness.store.runs import Evaluation, RunRecord, ScoreRecord, now, save_evaluation, save_run
+from harness.store.workspace import Workspace
+
+
+def store(label, scores, *, split="test", task="captions", alpha=None, values=None, gold=None, **fields):
+    """Store a run. `scores` maps a metric to per-image values, or to a pair of those and `ScoreRecord` fields.
+
+    Other keywords are fields of `RunRecord` or `Evaluation`.
+    """
+    workspace = Workspace()
+    scores = {name: entry if isinstance(entry, tuple) else (entry, {}) for name, entry in scores.items()}
+    ids = fields.pop("image_ids", None) or [f"{split}_{i}" for i in range(len(next(iter(scores.values()))[0]))]
+    evaluated = {name: fields.pop(name) for name in list(fields) if name in Evaluation.model_fields}
+    options = fields.pop("options", {}) | ({} if alpha is None else {"alpha": alpha})
+    system = label.partition("(")[0]
+    if alpha is not None and "(" not in label:
+        label = f"{label}(alpha={alpha})"
+    identity = digest(label, options, fields.get("models"))
+    key = digest(identity, split, task, ids, values, fields)
+    record = {"system": system, "label": label, "options": options, "identity": identity, "created": now()} | fields
+    values = values or [f"{label} on {image_id}" if task == "captions" else ["C1"] for image_id in ids]
+    run = save_run(
+        workspace,
+        RunRecord(run=key[:12], key=key, task=task, split=split, images=len(ids), ids=digest(ids), **record),
+        [{"id": image_id, "value": value} for image_id, value in zip(ids, values, strict=True)],
+    )
+    gold = gold or [f"gold of {image_id}" if task == "captions" else ["C1"] for image_id in ids]
+    gold_key = digest(ids, gold)[:16]
+    rows = ({"id": image_id, "value": value} for image_id, value in zip(ids, gold, strict=True))
+    write_atomically(workspace.gold / f"{gold_key}.jsonl", json_lines(rows), durable=False)
+    records = {name: _score(run, name, *entry) for name, entry in scores.items()}
+    defaults = {"dataset": "toy", "dataset_path": "gone", "protocol": "quick", "ranking": list(scores)}
+    save_evaluation(workspace, run, Evaluation(gold=gold_key, time=now(), scores=records, **defaults | evaluated))
+    return run.id
+
+
+def _score(run, name, per_image, fields):
+    content = "\n".join(map(repr, map(float, per_image))).encode()
+    file = f"scores/{digest_bytes(content)[:16]}.txt"
+    write_atomically(run.folder / file, content, durable=False)
+    signature = fields.get("signature", f"{name}|v:1")
+    value = None if np.isnan(per_image).all() else float(np.nanmean(per_image))
+    defaults = {"value": value, "signature": signature, "signature_id": digest(signature)[:16]}
+    return ScoreRecord(file=file, sha256=digest_bytes(content), **defaults | fields)
+
+
+def noisy(mean, seed=0, images=200):
+    """Per-image scores with exactly this mean."""
+    noise = np.random.default_rng(seed).normal(0, 0.05, images)
+    return noise - noise.mean() + mean
