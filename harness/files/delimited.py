@@ -1,0 +1,189 @@
+"""The id and the value of each row of a table, with or without a header."""
+
+import re
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+from ..console import warn
+from ..errors import InputError
+from .columns import Columns, Row, Table, plain_name
+from .problems import at_lines, excerpt, refuse
+from .records import Record, id_shape, split_records
+
+_SEPARATORS = ",\t|;"
+_TOP_LINES = 30
+_CUI_LIST = re.compile(r"(?:[\s;]|[Cc][0-9]+)*")
+
+
+class _Header(NamedTuple):
+    separator: str
+    record: Record
+    key: int
+    value: int
+
+
+def read_delimited(text: str, path: Path, columns: Columns) -> Table:
+    if hint := re.match(r'"?sep=.{1,3}\n', text):
+        text = text[hint.end() - 1 :]
+    lines = text.split("\n", 200)
+    top = [line[:2000] for line in lines[:200]]
+    header = _find_header(top[:_TOP_LINES], path, columns)
+    if header is None:
+        separator = _first_separator(top, path, columns)
+        records = _without_title(list(split_records(text, separator)), path)
+        return Table(_two_columns(records, separator, path, columns, None))
+    line, names = header.record.line, header.record.cells
+    body = split_records("\n".join(lines[line:]), header.separator, line + 1)
+    # A repeated header is what joining two files leaves.
+    records = [record for record in body if record.cells != names]
+    _refuse_rows_above(header, top[: line - 1], records, path)
+    if (header.key, header.value, len(names)) == (0, 1, 2):
+        rows = _two_columns(records, header.separator, path, columns, header)
+    else:
+        rows = _named_columns(records, header, path)
+    return Table(rows, columns.task_of(names[header.value]))
+
+
+def _find_header(top: list[str], path: Path, columns: Columns) -> _Header | None:
+    """The line that names both columns, or else a first line that names the id."""
+    first_line = next((number for number, line in enumerate(top, 1) if line.strip()), 1)
+    found = []
+    for number, line in enumerate(top, 1):
+        for separator in _SEPARATORS:
+            for record in split_records(line, separator, number):
+                key = columns.key_among(record.cells)
+                if key is not None and len(record.cells) > 1:
+                    names_value = any(plain_name(cell) in columns.values for cell in record.cells)
+                    if names_value or number == first_line:
+                        found.append((not names_value, number, separator, record, key))
+    if not found:
+        return None
+    _, number, separator, record, key = min(found, key=lambda each: each[:2])
+    return _Header(separator, record, key, columns.value_among(record.cells, key, f"{path}, line {number}"))
+
+
+def _first_separator(top: list[str], path: Path, columns: Columns) -> str:
+    """What follows the id. A caption or a list of concepts may hold any number of the others."""
+    votes = Counter(match[0] for line in top if (match := re.search(f"[{_SEPARATORS}]", line)))
+    if not votes:
+        raise InputError(
+            f"{path}, line 1: no comma, tab, pipe or semicolon follows the id. Expected two columns, {columns.header}."
+        )
+    return votes.most_common(1)[0][0]
+
+
+def _is_plain_id(cell: str) -> bool:
+    return len(cell.split()) == 1 and any(map(str.isdigit, cell))
+
+
+def _without_title(records: list[Record], path: Path) -> list[Record]:
+    first = next((index for index, record in enumerate(records[:_TOP_LINES]) if _is_plain_id(record.cells[0])), 0)
+    if not first or not all(_is_plain_id(record.cells[0]) or _is_fence(record) for record in records[first:]):
+        return records
+    warn(f"{at_lines(path, [record.line for record in records[:first]])}: no id, so taken for a title and skipped.")
+    return records[first:]
+
+
+def _is_fence(record: Record) -> bool:
+    return record.cells[0].startswith("```")
+
+
+def _refuse_rows_above(header: _Header, above: list[str], records: list[Record], path: Path) -> None:
+    shapes = {id_shape(cell) for record in records[:20] for cell in record.cells[header.key : header.key + 1]}
+    for record in split_records("\n".join(above), header.separator):
+        if len(record.cells) > max(header.key, header.value) and id_shape(record.cells[header.key]) in shapes - {""}:
+            raise InputError(
+                f"{path}, line {record.line}: a row stands above the header on line {header.record.line}. "
+                "Move the header to the top."
+            )
+
+
+def _two_columns(
+    records: list[Record], separator: str, path: Path, columns: Columns, header: _Header | None
+) -> list[Row]:
+    """The value is the rest of the line, so an unquoted separator cuts nothing."""
+    records = _without_padding([record for record in records if not _is_fence(record)])
+    full = [record for record in records if len(record.cells) > 1]
+    widths = {len(record.cells) for record in full}
+    if header is None and len(widths) == 1 and widths != {2} and not all(map(_holds_cuis, full)):
+        raise InputError(
+            f"{path}, line {full[0].line}: every row has {min(widths)} cells, and no header says which to read. "
+            f"Add a first line that names each column, or just {columns.header} if the separators are part of the text."
+        )
+    # In a typed file, the space after each separator belongs to the separator.
+    typed = [header.record] if header else [record for record in full if record.cells[1] and 1 not in record.quoted]
+    spaced = all(record.cells[1].startswith(" ") for record in typed)
+    shapes = {id_shape(record.cells[0]) for record in full[:100]}
+    rows, problems, joined = [], [], []
+    for record in records:
+        line, cells, quoted, fault = record
+        if len(cells) == 1 and id_shape(cells[0]) not in shapes:
+            fault = fault or (
+                f"{excerpt(cells[0])} is not an id, {separator!r} and a value. "
+                "Correct or remove the line; if it continues the text above, put that text in quotes."
+            )
+        elif len(cells) > 2 and not _holds_cuis(record):
+            if not quoted - {0}:
+                joined.append(line)
+            elif any(cell.strip() for cell in cells[2:]):
+                fault = fault or "more than two cells. Put the whole text in one pair of quotes, or name each column."
+            else:
+                cells = cells[:2]
+        if fault:
+            problems.append(f"{path}, line {line}: {fault}")
+        value = separator.join(cells[1:])
+        rows.append(Row(line, cells[0], value.removeprefix(" ") if spaced and 1 not in quoted else value))
+    refuse(problems)
+    if joined:
+        warn(
+            f"{at_lines(path, joined)}: {separator!r} outside quotes. The whole rest of the line was read as the text."
+        )
+    return rows
+
+
+def _holds_cuis(record: Record) -> bool:
+    rest = ";".join(record.cells[1:])
+    return bool(rest.strip("; ") and _CUI_LIST.fullmatch(rest))
+
+
+def _without_padding(records: list[Record]) -> list[Record]:
+    """Drop the empty columns that a spreadsheet adds to every row."""
+    padding = None
+    for record in records:
+        last = max(index for index, cell in enumerate(record.cells) if cell.strip())
+        empty = len(record.cells) - max(last + 1, 2)
+        if empty <= 0:
+            return records
+        padding = min(empty, padding or empty)
+    return [record._replace(cells=record.cells[: -(padding or 0)]) for record in records]
+
+
+def _named_columns(records: list[Record], header: _Header, path: Path) -> list[Row]:
+    names = header.record.cells
+    width = max(index for index, name in enumerate(names) if name.strip()) + 1
+    spaced = all(name.startswith(" ") for name in names[1:width]) and header.value > 0
+    rows, problems = [], []
+    for record in records:
+        line, cells, quoted, fault = record
+        if _is_fence(record):
+            continue
+        if any(cell.strip() for cell in cells[width:]):
+            # Opened with semicolons as separators, a list of concepts spreads over the columns to its right.
+            spread = ";".join(cells[header.value :])
+            if header.value == width - 1 and _CUI_LIST.fullmatch(spread):
+                cells = [*cells[: header.value], spread]
+            else:
+                fault = (
+                    fault or f"more cells than the header names. Put text that holds {header.separator!r} in quotes."
+                )
+        elif len(cells) <= max(header.key, header.value):
+            fault = fault or f"only {len(cells)} of the header's {width} cells. Complete or remove the line."
+        if fault:
+            problems.append(f"{path}, line {line}: {fault}")
+        else:
+            value = cells[header.value]
+            value = value.removeprefix(" ") if spaced and header.value not in quoted else value
+            rows.append(Row(line, cells[header.key], value))
+    refuse(problems)
+    return rows
