@@ -1,0 +1,74 @@
+"""The two F1 scores of concept detection."""
+
+import math
+from collections.abc import Iterable, Sequence, Set
+
+import harness
+
+MOST_CONCEPTS = 100
+MODALITIES = frozenset({"C0002978", "C0040405", "C0024485", "C0032743", "C0041618", "C1306645"})
+BODY_REGIONS = frozenset(
+    {"C1140618", "C0037949", "C0030797", "C0023216", "C0037303", "C0817096", "C0006141", "C0000726"}
+)
+OPTICAL_COHERENCE_TOMOGRAPHY = "C0920367"
+
+
+def set_f1(predicted: Set[str], gold: Set[str]) -> float:
+    size = len(predicted) + len(gold)
+    return 2 * len(predicted & gold) / size if size else 1.0
+
+
+def _as_sets(rows: Iterable[Iterable[str]]) -> list[set[str]]:
+    return [{concept.strip().upper() for concept in row} - {""} for row in rows]
+
+
+def _predicted_sets(candidates: Sequence[Sequence[str]], ids: Sequence[str]) -> list[set[str]]:
+    predicted = _as_sets(candidates)
+    for image_id, concepts in zip(ids, predicted, strict=True):
+        if len(concepts) > MOST_CONCEPTS:
+            raise harness.InputError(
+                f"{image_id} has {len(concepts)} concepts. The organizers allow {MOST_CONCEPTS}: predict fewer."
+            )
+    return predicted
+
+
+class F1(harness.Metric):
+    """The F1 of each image's concepts, averaged over images."""
+
+    name = "f1"
+    task = "concepts"
+    version = "1"
+
+    def score(self, candidates: Sequence[Sequence[str]], references: harness.Split) -> harness.Scores:
+        predicted, gold = _predicted_sets(candidates, references.ids), _as_sets(references.concepts)
+        notes = []
+        if any(predicted) and set().union(*predicted).isdisjoint(set().union(*gold)):
+            notes.append("No predicted concept occurs anywhere in the gold. Check that the run holds CUIs, not names.")
+        return harness.Scores(list(map(set_f1, predicted, gold)), notes=notes)
+
+
+class SecondaryF1(harness.Metric):
+    """F1 on the manually curated modalities and body regions."""
+
+    name = "f1_secondary"
+    task = "concepts"
+    version = "1"
+
+    class Options(harness.Options):
+        oct: bool = False
+        """Count optical coherence tomography (C0920367) too, as from 2025."""
+
+    def score(self, candidates: Sequence[Sequence[str]], references: harness.Split) -> harness.Scores:
+        counted = MODALITIES | BODY_REGIONS | ({OPTICAL_COHERENCE_TOMOGRAPHY} if self.options.oct else set())
+        rows, notes = references.manual_concepts, []
+        if rows is None:
+            rows = references.concepts
+            notes.append("The split has no manual concepts, so its main concepts are the gold.")
+        gold = [concepts & counted for concepts in _as_sets(rows)]
+        if not any(gold):
+            notes.append("No image has a curated modality or body region, so there is nothing to score.")
+        predicted = _predicted_sets(candidates, references.ids)
+        values = [
+            set_f1(ours & counted, theirs) if theirs else math.nan for ours, theirs in zip(predicted, gold, strict=True)
+        ]
+        return harness.Scores(values, notes=notes)

@@ -1,0 +1,119 @@
+"""Finding, checking and loading the models of neural metrics. The heavy libraries load on first use."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+import harness
+
+if TYPE_CHECKING:
+    import torch
+
+Shared = TypeVar("Shared")
+
+
+class ModelOptions(harness.Options):
+    dtype: Literal["float32", "bfloat16", "float16"] = "float32"
+    """The model's precision. Only float32 gives the organizers' scores."""
+
+
+def share(metric: harness.Metric, key: tuple, build: Callable[[], Shared]) -> Shared:
+    """One object for all metrics and runs of a command."""
+    if key not in metric.shared:
+        metric.shared[key] = build()
+    return metric.shared[key]
+
+
+def if_present(name: str) -> Path | None:
+    """The checkpoint, if it is on this machine already. `check` must not download."""
+    try:
+        return harness.locate(name, download=False)
+    except harness.Unavailable:
+        return None
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    try:
+        config = json.loads(path.read_bytes())
+    except OSError:
+        raise harness.Unavailable(f"{path} is missing. Give the folder that holds the whole checkpoint.") from None
+    except ValueError as error:
+        raise harness.Unavailable(f"{path} is not valid JSON ({error}). Fetch the checkpoint again.") from None
+    if not isinstance(config, dict):
+        raise harness.Unavailable(f"{path} is not a model's configuration. Fetch the checkpoint again.")
+    return config
+
+
+@contextmanager
+def loading(path: Path) -> Iterator[None]:
+    """Keep transformers' loading reports out of our output, and blame a failure on the checkpoint."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    except (harness.HarnessError, ImportError, MemoryError):
+        raise
+    except Exception as error:  # each file format's reader has its own errors
+        reason = " ".join(str(error).split())[:300]
+        raise harness.Unavailable(
+            f"The checkpoint {path} did not load ({type(error).__name__}: {reason}). Check that it is complete "
+            "and of the kind that this metric takes."
+        ) from error
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
+
+
+def refuse_missing(names: Sequence[str], path: Path) -> None:
+    """A weight that the checkpoint lacks would stay random, and so would the score."""
+    if names:
+        raise harness.Unavailable(
+            f"{path} lacks {len(names)} of the model's weights, such as {min(names)}. Give a complete checkpoint."
+        )
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    """A safetensors or torch file. No code in it is run."""
+    import torch
+
+    if path.suffix == ".safetensors":
+        from safetensors.torch import load_file
+
+        return load_file(path)
+    return torch.load(path, map_location="cpu", weights_only=True)
+
+
+def load_weights(model: "torch.nn.Module", weights: dict[str, Any], path: Path) -> None:
+    refuse_missing(model.load_state_dict(weights, strict=False, assign=True).missing_keys, path)
+
+
+def for_inference(model: Any, metric: harness.Metric, pack: bool = True) -> Any:
+    """The model on the metric's device and in its precision. Without `pack`, its layers stay torch's own."""
+    import torch
+
+    from .packed_linear import pack_linear_layers
+
+    model = model.eval().requires_grad_(False).to(metric.device, getattr(torch, metric.options.dtype))
+    if pack and metric.device == "cpu" and metric.options.dtype == "float32":
+        pack_linear_layers(model)
+    return model
+
+
+def padded(rows: Sequence[Sequence[int]], padding: int, device: str) -> tuple["torch.Tensor", "torch.Tensor"]:
+    """The rows as one tensor, and its attention mask."""
+    import torch
+
+    width = max(map(len, rows))
+    ids = torch.tensor([[*row, *[padding] * (width - len(row))] for row in rows], device=device)
+    lengths = torch.tensor([len(row) for row in rows], device=device)
+    return ids, (torch.arange(width, device=device) < lengths[:, None]).long()
+
+
+def cut_note(limit: int) -> str:
+    return f"Some texts are longer than the model's {limit} tokens, and their ends were not scored."
