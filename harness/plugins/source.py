@@ -25,12 +25,12 @@ def source_digest(cls: type) -> str:
 
 
 def source_files(cls: type) -> set[Path]:
-    return _with_imports([path for base in _own_classes(cls) if (path := file_of(base))])
+    return with_imports([path for base in _own_classes(cls) if (path := file_of(base))])
 
 
 def remember_modules(plugin: Path) -> None:
     """Note the content of a plug-in's modules, and drop any bytecode that might predate it."""
-    for path in _with_imports([plugin]) - {plugin}:
+    for path in with_imports([plugin]) - {plugin}:
         content = digest_bytes(path.read_bytes())
         if _loaded.get(path) != content and not is_library(path):
             with contextlib.suppress(OSError):
@@ -89,7 +89,7 @@ def _nested_code(code: object) -> Iterator:
             yield from _nested_code(constant)
 
 
-def _with_imports(paths: list[Path]) -> set[Path]:
+def with_imports(paths: list[Path]) -> set[Path]:
     found: set[Path] = set()
     while paths:
         path = paths.pop()

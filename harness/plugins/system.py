@@ -59,6 +59,8 @@ class Part(Plugin):
     """Where `fit` may write files for `load`. After an interruption, `fit` finds what it had written."""
     parts: Mapping[str, "Dependency"]
     """For each entry of `builds_on`: `.predict(images)` gives its predictions, and `.model` the loaded part."""
+    key: str
+    """Changes whenever the source, the options, the parts or the training data do."""
     checkpoint_digests: dict[str, Any]
     """The content digest of each `Checkpoint` option, for cache keys."""
     source_digest: str

@@ -1,0 +1,193 @@
+"""The commands that make runs."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ...errors import HarnessError, InputError, suggest
+from .. import flags
+from ..output import check_destination, print_json, print_summaries, print_wrapped, write_per_image
+
+if TYPE_CHECKING:
+    from ...execution.bench import Bench, Outcome
+    from ...execution.plan import Node
+
+commands = typer.Typer()
+
+System = Annotated[
+    str | None, typer.Option("--system", metavar="EXPRESSION", help='A name, or such as "union(knn, cnn_ffnn)".')
+]
+_TAKES_SYSTEM_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
+
+
+def _open(context: typer.Context, *defaults: tuple[str, dict[str, Any]]) -> "Bench":
+    from ...execution.bench import Bench
+    from ...settings import Settings, load_settings
+
+    given = {name: value for name, value in context.params.items() if name in Settings.model_fields and value != ()}
+    return Bench(load_settings(*defaults, **given))
+
+
+def _systems(context: typer.Context, bench: "Bench") -> list["Node"]:
+    from ...execution.sweeps import expand, read_flags
+
+    expression = bench.settings.system
+    if not expression:
+        raise InputError("Name a system, as in --system tuples_dmm. `harness systems` lists them.")
+    options = read_flags(bench.planner, expression, context.args)
+    cls = bench.registry.get("system", bench.planner.parse(expression).name)
+    own = [f"--{name.replace('_', '-')}" for name in cls.Options.model_fields]
+    for name in options.keys() - cls.Options.model_fields.keys():
+        flag, general = f"--{name.replace('_', '-')}", [p.opts[0] for p in context.command.params]
+        raise InputError(f"{cls.name} has no option {flag}. {suggest(flag, own + general)}")
+    return expand(bench.planner, expression, options)
+
+
+def _report(outcomes: list["Outcome"], as_json: bool, per_image: Path | None) -> None:
+    from ...execution.bench import summaries
+
+    print_summaries(summaries(outcomes), as_json)
+    if per_image:
+        write_per_image(per_image, outcomes)
+
+
+def _label_files(bench: "Bench") -> list[Path]:
+    return [path for files in bench.dataset.layout.splits.values() for path in files.values()]
+
+
+@commands.command("eval", context_settings=_TAKES_SYSTEM_OPTIONS)
+def evaluate(
+    context: typer.Context,
+    system: System = None,
+    data: flags.Data = None,
+    split: flags.Split = None,
+    limit: flags.Limit = None,
+    models: flags.Models = None,
+    protocol: flags.Protocol = None,
+    metrics: flags.Metrics = None,
+    numbers: flags.Numbers = None,
+    set: flags.Set = None,
+    plugin: flags.Plugin = None,
+    device: flags.Device = None,
+    batch_size: flags.BatchSize = None,
+    workers: flags.Workers = None,
+    ray_address: flags.RayAddress = None,
+    per_image: flags.PerImage = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Fit what is missing, predict, score and store.
+
+    The system's options are flags too, and a list is a sweep: --alpha 0.1,0.2. `harness systems NAME` lists them.
+    """
+    from ...execution.evaluating import Evaluator
+
+    with _open(context) as bench:
+        check_destination(per_image, _label_files(bench))
+        _report(Evaluator(bench).evaluate(_systems(context, bench)), as_json, per_image)
+
+
+@commands.command(context_settings=_TAKES_SYSTEM_OPTIONS)
+def fit(
+    context: typer.Context,
+    system: System = None,
+    data: flags.Data = None,
+    models: flags.Models = None,
+    plugin: flags.Plugin = None,
+    device: flags.Device = None,
+    batch_size: flags.BatchSize = None,
+) -> None:
+    """Only fit a system's models; also on several GPUs.
+
+    For several GPUs: accelerate launch -m harness fit --system instructblip
+    """
+    with _open(context) as bench:
+        nodes = _systems(context, bench)
+        for node in nodes:
+            bench.engine.check(node)
+        for node in nodes:
+            bench.engine.fit(node)
+        models = [bench.engine.model_of(part) for node in nodes for part in node.lineage]
+        for folder in dict.fromkeys(model.folder for model in models if model):
+            print_wrapped(str(folder))
+
+
+@commands.command()
+def score(
+    context: typer.Context,
+    files: Annotated[list[Path], typer.Argument(metavar="RUN_FILE...", help="CSV, JSON, JSON Lines or zip.")],
+    data: flags.Data = None,
+    split: flags.Split = None,
+    limit: flags.Limit = None,
+    task: flags.Task = None,
+    allow_missing: Annotated[
+        bool, typer.Option("--allow-missing", help="Score missing images as empty, and mark the run partial.")
+    ] = False,
+    protocol: flags.Protocol = None,
+    metrics: flags.Metrics = None,
+    numbers: flags.Numbers = None,
+    set: flags.Set = None,
+    plugin: flags.Plugin = None,
+    device: flags.Device = None,
+    workers: flags.Workers = None,
+    ray_address: flags.RayAddress = None,
+    per_image: flags.PerImage = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Score and store predictions made elsewhere."""
+    from ...execution.importing import score_files
+
+    with _open(context) as bench:
+        check_destination(per_image, [*files, *_label_files(bench)])
+        _report(score_files(bench, files, task, allow_missing), as_json, per_image)
+
+
+@commands.command()
+def suite(
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(help="aueb-2024, tuples-dmm, baselines, best, or a TOML file.")],
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="List what would be fitted and what is cached.")] = False,
+    data: flags.Data = None,
+    split: flags.Split = None,
+    limit: flags.Limit = None,
+    models: flags.Models = None,
+    protocol: flags.Protocol = None,
+    metrics: flags.Metrics = None,
+    numbers: flags.Numbers = None,
+    set: flags.Set = None,
+    plugin: flags.Plugin = None,
+    device: flags.Device = None,
+    batch_size: flags.BatchSize = None,
+    workers: flags.Workers = None,
+    ray_address: flags.RayAddress = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Evaluate every run of a suite."""
+    from ... import suites
+    from ...execution.evaluating import Evaluator
+
+    chosen = suites.load_suite(name)
+    with _open(context, (str(chosen.path), chosen.defaults)) as bench:
+        ids, failures = suites.resolve_suite(bench, chosen)
+        if dry_run:
+            _print_steps(suites.dry_run(bench, list(ids)), as_json)
+        else:
+            outcomes = Evaluator(bench, keep_going=True).evaluate(list(ids))
+            failures += [outcome for outcome in outcomes if outcome.error]
+            rows = [
+                outcome.run.summary(outcome.evaluation) | {"id": paper_id}
+                for outcome, paper_id in zip(outcomes, ids.values(), strict=True)
+                if outcome.run and not outcome.error
+            ]
+            print_summaries(rows, as_json)
+    if failures:
+        kind = InputError if all(isinstance(failure.error, InputError) for failure in failures) else HarnessError
+        raise kind(f"{len(failures)} of the suite's runs failed: {'; '.join(each.label for each in failures)}")
+
+
+def _print_steps(steps: list[dict[str, str]], as_json: bool) -> None:
+    if as_json:
+        print_json(steps)
+        return
+    for step in steps:
+        print_wrapped(f"{step['kind']:<6}{step['state']:<11} {step['label']}", 0, 18)

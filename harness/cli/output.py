@@ -1,0 +1,72 @@
+"""What `eval`, `score` and `suite` print and write."""
+
+import csv
+import io
+import json
+import math
+import shutil
+import sys
+import textwrap
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..console import printable
+from ..errors import InputError
+from ..store.disk import write_atomically
+
+if TYPE_CHECKING:
+    from ..execution.bench import Outcome
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=1))
+
+
+def print_wrapped(text: str, indent: int = 0, hanging: int = 2) -> None:
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else 10_000
+    first, rest = " " * indent, " " * (indent + hanging)
+    print(textwrap.fill(printable(text), width, initial_indent=first, subsequent_indent=rest, break_on_hyphens=False))
+
+
+def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        print_json(summaries)
+        return
+    heading = None
+    for row in summaries:
+        parts = [row["dataset"], "synthetic" * row["synthetic"], row["split"], f"{row['images']:,} images"]
+        if heading != (heading := " · ".join(filter(None, [*parts, row["task"], row["protocol"]]))):
+            print_wrapped(heading)
+        marks = "".join(f" [{mark}]" for mark in ("oracle", "partial") if row[mark])
+        marks += f" [id {row['id']}]" if row.get("id") else ""
+        print_wrapped(f"{row['run']}  {row['label']}{marks}", 2, 14)
+        if row["scores"]:
+            print_wrapped("  ".join(f"{name}={value:.4f}" for name, value in row["scores"].items()), 16, 0)
+        if row["stats"]:
+            print_wrapped("mean " + "  ".join(f"{name}={value:.3g}" for name, value in row["stats"].items()), 16, 0)
+
+
+def check_destination(path: Path | None, inputs: Sequence[Path] = ()) -> None:
+    if path and path.is_dir():
+        raise InputError(f"{path} is a folder. Give --per-image a file name, such as scores.csv.")
+    if path and any(path.resolve() == each.resolve() for each in inputs):
+        raise InputError(f"--per-image would overwrite the input {path}. Choose another name.")
+
+
+def write_per_image(path: Path, outcomes: Sequence["Outcome"]) -> None:
+    """`ID` and a column a metric. Several runs follow each other, told apart by a last column, `run`."""
+    scored = [(each.run, each.evaluation) for each in outcomes if each.run and each.evaluation]
+    metrics = list(dict.fromkeys(name for _, evaluation in scored for name in evaluation.scores))
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(["ID", *metrics, *(["run"] if len(scored) > 1 else [])])
+    for run, evaluation in scored:
+        columns = {name: run.per_image(score) for name, score in evaluation.scores.items()}
+        for index, row in enumerate(run.predictions()):
+            values = [columns[name][index] if name in columns else math.nan for name in metrics]
+            # A spreadsheet would run such an id as a formula.
+            image_id = "'" * row["id"].startswith(tuple("=+-@")) + row["id"]
+            cells = ["" if math.isnan(value) else repr(value) for value in values]
+            writer.writerow([image_id, *cells, *([run.id] if len(scored) > 1 else [])])
+    write_atomically(path, text.getvalue())

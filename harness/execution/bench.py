@@ -1,0 +1,85 @@
+"""Everything that one command works with, opened from its settings."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import TYPE_CHECKING, Any
+
+from ..checkpoints import quiet_model_libraries
+from ..data.dataset import open_dataset
+from ..data.split import Split
+from ..errors import HarnessError
+from ..plugins.registry import Registry
+from ..settings import Settings
+from ..store.runs import Evaluation, Run
+from ..store.workspace import Workspace
+from .engine import Engine
+from .plan import Planner
+from .recorder import Recorder
+from .scorer import Scorer
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
+
+
+@dataclass
+class Outcome:
+    label: str
+    run: Run | None = None
+    evaluation: Evaluation | None = None
+    error: HarnessError | None = None
+
+
+def summaries(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+    return [outcome.run.summary(outcome.evaluation) for outcome in outcomes if outcome.run and not outcome.error]
+
+
+class Bench:
+    def __init__(self, settings: Settings, classes: Sequence[type] = ()) -> None:
+        quiet_model_libraries()
+        self.settings = settings
+        self.workspace = Workspace(settings.home)
+        self.registry = Registry(settings.plugin)
+        for cls in classes:
+            self.registry.add(cls)
+        self.dataset = open_dataset(settings.data, self.workspace)
+        self.planner = Planner(self.registry, self.workspace, settings, self.dataset)
+        self.cluster: Cluster | None = None
+        if settings.workers or settings.ray_address:
+            from . import cluster
+
+            self.cluster = cluster.Cluster(self, classes)
+        self.engine = Engine(self.planner, self.dataset, self.cluster)
+        self._scorers: dict[str, Scorer] = {}
+        self._recorders: dict[str, Recorder] = {}
+
+    def __enter__(self) -> "Bench":
+        return self
+
+    def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
+        if self.cluster:
+            self.cluster.close()
+
+    def split(self, task: str | None) -> Split:
+        return self.dataset.split(self.settings.split, task, self.settings.limit)
+
+    def scorer(self, protocol: str) -> Scorer:
+        if protocol not in self._scorers:
+            self._scorers[protocol] = Scorer(
+                self.registry, self.workspace, self.settings, protocol, self.planner.device
+            )
+        return self._scorers[protocol]
+
+    def recorder(self, task: str) -> Recorder:
+        if task not in self._recorders:
+            split = self.split(task)
+            scorer = self.scorer(self.settings.protocol or self.dataset.protocol(split))
+            self._recorders[task] = Recorder(scorer, self.dataset, split, task, self.settings, self.cluster)
+        return self._recorders[task]
+
+    def data_arguments(self) -> list[str]:
+        """The flags that choose the same data and plug-ins again."""
+        settings = self.settings
+        arguments = ["--data", settings.data] if settings.data else []
+        arguments += ["--split", settings.split, *(["--limit", str(settings.limit)] if settings.limit else [])]
+        return arguments + [part for file in settings.plugin for part in ("--plugin", file)]

@@ -1,0 +1,204 @@
+"""Predicting and scoring in Ray workers. The dataset and the workspace must be on storage that they all reach."""
+
+import logging
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..console import progress
+from ..data.images import Images
+from ..data.split import Split
+from ..errors import HarnessError, InputError, require
+from ..plugins.metric import Scores
+from ..plugins.source import with_imports
+from ..settings import Settings
+from .engine import Batch, BatchResult
+from .scorer import ReadyMetric, compute
+
+if TYPE_CHECKING:
+    from .bench import Bench
+
+_RESTARTS = 3
+_SLICE = 512
+
+
+class Cluster:
+    """Ray starts with the first piece of work, so a command whose results are all stored never needs it."""
+
+    def __init__(self, bench: "Bench", classes: Sequence[type]) -> None:
+        require("ray")
+        self._bench, self._classes = bench, list(classes)
+        self._workers: list[Any] = []
+        self._started_ray = False
+
+    def predict(self, batches: Sequence[Batch]) -> Iterator[tuple[Batch, BatchResult]]:
+        self._start()
+        import ray
+
+        whole = batches[0][1].whole
+        shared = ray.put((whole.split, whole.ids, whole._digest))
+        calls = [
+            ("predict", [(node.expression, node.key) for node in nodes], shared, images.ids)
+            for nodes, images in batches
+        ]
+        for index, result in self._run(calls):
+            yield batches[index], result
+
+    def score(self, protocol: str, ready: ReadyMetric, split: Split, candidates: Sequence[Any]) -> Scores:
+        self._start()
+        size = min(_SLICE, -(-len(split) // len(self._workers)))
+        calls = [
+            (
+                "score",
+                protocol,
+                ready.name,
+                ready.code,
+                split.ids[start : start + size],
+                candidates[start : start + size],
+            )
+            for start in range(0, len(split), size)
+        ]
+        slices: dict[int, Scores] = {}
+        with progress(f"Scoring {ready.name}", len(split)) as advance:
+            for index, scores in self._run(calls):
+                slices[index] = scores
+                advance(len(scores.per_image))
+        ordered = [slices[index] for index in sorted(slices)]
+        if any(scores.total is not None for scores in ordered):
+            raise InputError(f"{ready.name} returns a total of its own, so it cannot be separable. Unset separable.")
+        notes = dict.fromkeys(note for scores in ordered for note in scores.notes)
+        return Scores([value for scores in ordered for value in scores.per_image], notes=list(notes))
+
+    def close(self) -> None:
+        if self._workers or self._started_ray:
+            import ray
+
+            for worker in self._workers:
+                ray.kill(worker)
+            if self._started_ray:
+                ray.shutdown()
+
+    def _run(self, calls: Sequence[tuple]) -> Iterator[tuple[int, Any]]:
+        """Each worker takes the next call as soon as it is free."""
+        import ray
+
+        waiting, idle, running = list(enumerate(calls))[::-1], list(self._workers), {}
+        while waiting or running:
+            while waiting and idle:
+                (index, call), worker = waiting.pop(), idle.pop()
+                running[worker.run.remote(*call)] = index, worker
+            [finished], _ = ray.wait(list(running))
+            index, worker = running.pop(finished)
+            idle.append(worker)
+            try:
+                result = ray.get(finished)
+            except ray.exceptions.RayError as error:
+                raise HarnessError(f"A worker failed. Repeat the command to resume. Ray says: {error}") from error
+            if isinstance(result, HarnessError | OSError):
+                raise result
+            yield index, result
+
+    def _start(self) -> None:
+        if self._workers:
+            return
+        settings = self._bench.settings
+        os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+        if not settings.ray_address:
+            # Despite its name, on every system this keeps a local Ray on the loopback address.
+            os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
+        import ray
+
+        if not ray.is_initialized():
+            place: dict[str, Any] = {"address": settings.ray_address}
+            if not settings.ray_address:
+                place = {"address": "local", "include_dashboard": False, "object_store_memory": 200_000_000}
+            try:
+                ray.init(**place, logging_level=logging.ERROR, log_to_driver=False)
+            except (ConnectionError, ValueError) as error:
+                raise InputError(f"Ray did not start: {error} Check --ray-address and `ray status`.") from error
+            self._started_ray = True
+        resources = ray.cluster_resources()
+        gpus = 0 if settings.device in ("cpu", "mps") else int(resources.get("GPU", 0))
+        count = settings.workers or gpus or sum(node["Alive"] for node in ray.nodes())
+        if gpus and count > gpus:
+            raise InputError(f"--workers {count} needs a GPU each, and there are {gpus}. Use --workers {gpus}.")
+        threads = max(1, int(resources.get("CPU", 1)) // count)
+        actor = ray.remote(Worker).options(
+            num_cpus=0,
+            num_gpus=1 if gpus else 0,
+            max_restarts=_RESTARTS,
+            max_task_retries=_RESTARTS,
+            scheduling_strategy="SPREAD",
+        )
+        theirs = settings.model_copy(
+            update={
+                "home": str(self._bench.workspace.root),
+                "data": str(self._bench.dataset.root),
+                "device": "cuda" if gpus else settings.device,
+                "workers": None,
+                "ray_address": None,
+                "plugin": [str(Path(file).expanduser().resolve()) for file in settings.plugin],
+            }
+        )
+        sources = {str(path): path.read_bytes() for path in with_imports(list(map(Path, theirs.plugin)))}
+        arguments = theirs.model_dump(), sources, self._classes, os.getcwd(), threads
+        self._workers = [actor.remote(*arguments) for _ in range(count)]
+
+
+class Worker:
+    """Holds its own engine, so that each model is loaded once."""
+
+    def __init__(
+        self, settings: dict[str, Any], sources: dict[str, bytes], classes: list[type], folder: str, threads: int
+    ) -> None:
+        os.environ["OMP_NUM_THREADS"] = str(threads)
+        if os.path.isdir(folder):
+            os.chdir(folder)
+        if not all(Path(path).is_file() and Path(path).read_bytes() == content for path, content in sources.items()):
+            self._copies = tempfile.TemporaryDirectory()
+            moved = {path: Path(self._copies.name, *Path(path).parts[1:]) for path in sources}
+            for path, content in sources.items():
+                moved[path].parent.mkdir(parents=True, exist_ok=True)
+                moved[path].write_bytes(content)
+            settings["plugin"] = [str(moved[path]) for path in settings["plugin"]]
+        self._settings, self._classes = Settings(**settings), classes
+        self._bench: Bench | None = None
+        self._images: dict[str, Images] = {}
+
+    def run(self, action: str, *arguments: Any) -> Any:
+        from .bench import Bench
+
+        try:
+            if not Path(str(self._settings.home)).is_dir():
+                raise InputError(f"A worker cannot see {self._settings.home}. Put HARNESS_HOME on shared storage.")
+            self._bench = self._bench or Bench(self._settings, self._classes)
+            return getattr(self, f"_{action}")(self._bench, *arguments)
+        except (HarnessError, OSError) as error:
+            return error
+
+    def _predict(self, bench: "Bench", systems: list[tuple[str, str]], whole: tuple, ids: Sequence[str]) -> BatchResult:
+        split, whole_ids, content = whole
+        if content not in self._images:
+            self._images[content] = bench.dataset.split(split)._read("images", whole_ids)
+        nodes = [bench.planner.resolve(expression) for expression, _ in systems]
+        if [node.key for node in nodes] != [key for _, key in systems] or self._images[content]._digest != content:
+            raise _mismatch(systems[0][0])
+        bench.engine.keep_only(nodes)
+        return bench.engine.run_batch(nodes, self._images[content]._batch(ids))
+
+    def _score(
+        self, bench: "Bench", protocol: str, name: str, code: str, ids: Sequence[str], candidates: Sequence[Any]
+    ) -> Scores:
+        bench.engine.keep_only([])
+        ready = bench.scorer(protocol).ready(name)
+        if ready.code != code:
+            raise _mismatch(name)
+        return compute(ready.metric, candidates, bench.split(ready.metric.task)._subset(ids))
+
+
+def _mismatch(name: str) -> HarnessError:
+    return HarnessError(
+        f"A worker sees other code, data or checkpoints for {name}. Use one installation and one HF_HOME on all nodes."
+    )

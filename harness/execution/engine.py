@@ -1,0 +1,268 @@
+"""Fitting what is missing, and predicting batch by batch."""
+
+import copy
+import os
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from ..console import progress, say, warn
+from ..data.dataset import Dataset
+from ..data.images import Images, check_images
+from ..data.split import Split, Training
+from ..errors import HarnessError, InputError, is_out_of_memory
+from ..plugins.blame import blame, place_of
+from ..plugins.system import Prediction
+from ..store.disk import digest
+from ..store.models import FittedModel
+from ..store.predictions import SavedPredictions
+from .machine import free_device_memory
+from .plan import Declared, Node, Planner
+from .results import checked_predictions
+
+if TYPE_CHECKING:
+    from .cluster import Cluster
+
+Batch = tuple[list[Node], Images]
+BatchResult = tuple[list[list[Prediction]], float]
+
+
+class Dependency(Declared):
+    """A fitted part, as the systems that build on it see it."""
+
+    def __init__(self, node: Node, engine: "Engine") -> None:
+        super().__init__(node)
+        self._engine = engine
+
+    @property
+    def model(self) -> Any:
+        """The loaded part."""
+        return self._engine.loaded(self._node)
+
+    def predict(self, images: Images, *others: "Dependency") -> list[Prediction]:
+        """Its predictions, made once and saved. Those of `others` are made too, sharing what work they can."""
+        nodes = [self._node, *(other._node for other in others)]
+        return copy.deepcopy(self._engine.predict(nodes, images)[0])
+
+
+class Engine:
+    def __init__(self, planner: Planner, dataset: Dataset, cluster: "Cluster | None" = None) -> None:
+        self.planner, self.dataset, self.workspace, self.cluster = planner, dataset, planner.workspace, cluster
+        self._fitted: set[str] = set()
+        self._loaded: dict[str, Any] = {}
+        self._saved: dict[str, SavedPredictions] = {}
+        self._batch_limits: dict[str, int] = {}
+        self._inside_batch = False
+
+    def model_of(self, node: Node) -> FittedModel | None:
+        return FittedModel(self.workspace, node.model_name) if node.model_name else None
+
+    def is_fitted(self, node: Node) -> bool:
+        model = self.model_of(node)
+        if node.key not in self._fitted and (model is None or model.is_complete()):
+            self._fitted.add(node.key)
+        return node.key in self._fitted
+
+    def check(self, node: Node) -> None:
+        """Find out now what would otherwise stop the work halfway."""
+        for part in node.lineage:
+            part.check()
+        for field in sorted({field for part in node.lineage if not self.is_fitted(part) for field in part.fields}):
+            name, _, kind = field.partition(".")
+            if kind == "images" and self.planner.data_digest(field) != "absent":
+                check_images(self.dataset.split(name).images)
+
+    def fit(self, node: Node) -> None:
+        for part in node.lineage:
+            model = self.model_of(part)
+            if model is None or self.is_fitted(part):
+                continue
+            if part.cls.distributed and int(os.environ.get("RANK", "0")) > 0:
+                self._help_to_fit(part, model)
+                continue
+            with self.workspace.lock(f"fit-{part.key[:16]}", f"fitting {part.cls.name}"):
+                if not self.is_fitted(part):
+                    self._fit_alone(part, model)
+
+    def _run_fit(self, node: Node) -> Any:
+        data = Training(self.dataset.split, lambda: dict(self.dataset.concept_names), node.fields)
+        with self.unloading(), blame(node.cls, "fit"):
+            return self._instance(node).fit(data)
+
+    def _fit_alone(self, node: Node, model: FittedModel) -> None:
+        say(f"Fitting {node.label}")
+        model.begin()
+        started = time.monotonic()
+        state = self._run_fit(node)
+        about = {"system": node.cls.name, "key": node.key, "options": node.shown_options, "learned_from": node.data}
+        try:
+            model.finish(state, about | {"seconds": round(time.monotonic() - started, 3)})
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                f"{place_of(node.cls, 'fit')}: in what fit returned, {error}. Return JSON values and numpy arrays, "
+                "and write anything else into self.folder."
+            ) from None
+        self._fitted.add(node.key)
+
+    def _help_to_fit(self, node: Node, model: FittedModel) -> None:
+        """The other processes of a distributed launch train too, while the first holds the lock and stores."""
+        self._run_fit(node)
+        with self.workspace.lock(f"fit-{node.key[:16]}"):
+            if not model.is_complete():
+                raise HarnessError(f"The first process did not finish fitting {node.label}. Repeat the command.")
+
+    def _instance(self, node: Node) -> Any:
+        part = node.declared if node.stored else node.instantiate()
+        part.parts = {name: Dependency(each, self) for name, each in node.parts.items()}
+        part.key = node.key
+        part.checkpoint_digests = node.checkpoint_digests
+        part.source_digest = self.planner.source(node.cls)
+        part._gold = lambda images: self._gold(node, images)
+        if model := self.model_of(node):
+            part.folder = model.files
+        return part
+
+    def _gold(self, node: Node, images: Images) -> Split:
+        if not node.cls.oracle:
+            raise InputError(f"{place_of(node.cls)}: {node.cls.name} asks for gold labels. Set oracle = True.")
+        return self.dataset.split(images.split)._subset(images.ids)
+
+    def loaded(self, node: Node) -> Any:
+        if node.key not in self._loaded:
+            self.fit(node)
+            part, model = self._instance(node), self.model_of(node)
+            part.state = model.state() if model else None
+            with blame(node.cls, "load"):
+                part.load()
+            self._loaded[node.key] = part
+        return self._loaded[node.key]
+
+    def keep_only(self, nodes: Sequence[Node]) -> None:
+        self._unload({part.key for node in nodes for part in node.lineage})
+
+    @contextmanager
+    def unloading(self) -> Iterator[None]:
+        """Free the models that were loaded inside this block."""
+        before = set(self._loaded)
+        try:
+            yield
+        finally:
+            self._unload(before)
+
+    def _unload(self, keep: set[str]) -> None:
+        if self._loaded.keys() - keep:
+            self._loaded = {key: part for key, part in self._loaded.items() if key in keep}
+            free_device_memory()
+
+    def prediction_key(self, node: Node, images: Images) -> str:
+        """The key of a system's predictions for these images, which is also the key of the run."""
+        gold = None
+        if any(part.cls.oracle for part in node.lineage):
+            split = self.dataset.split(images.split)._subset(images.whole.ids)
+            gold = [split._digest(field) for field in ("captions", "concepts", "manual_concepts")]
+        return digest(node.key, images.split, images.whole._digest, gold)
+
+    def saved(self, node: Node, images: Images) -> SavedPredictions:
+        memo = digest(node.key, images.split, images.whole._digest)
+        if memo not in self._saved:
+            self._saved[memo] = SavedPredictions(self.workspace.predictions / self.prediction_key(node, images)[:24])
+        return self._saved[memo]
+
+    def groups(self, nodes: Sequence[Node]) -> list[list[Node]]:
+        """The nodes, with those that share work together."""
+        groups: dict[Any, dict[str, Node]] = defaultdict(dict)
+        for node in nodes:
+            with blame(node.cls, "shares_work"):
+                token = self._instance(node).shares_work()
+            groups[(node.key,) if token is None else (None, token)][node.key] = node
+        return [list(group.values()) for group in groups.values()]
+
+    def predict(self, nodes: Sequence[Node], images: Images) -> list[list[Prediction]]:
+        for node in nodes:
+            if node.task is None:
+                raise InputError(f"{node.label} predicts nothing. It is a part for other systems to build on.")
+        for group in self.groups(nodes):
+            if self._inside_batch:
+                # What the outer system builds on stays loaded for its next batch.
+                for batch in self._missing(group, images):
+                    self._save(batch, self.run_batch(*batch))
+            else:
+                with self.unloading():
+                    self._predict_group(group, images)
+        return [[self.saved(node, images).by_id[image_id] for image_id in images.ids] for node in nodes]
+
+    def batch_size(self, node: Node) -> int:
+        return self._batch_limits.get(node.key) or self.planner.settings.batch_size or node.cls.batch_size
+
+    def _missing(self, group: list[Node], images: Images) -> list[Batch]:
+        saved = [self.saved(node, images) for node in group]
+        for each in saved:
+            if not all(image_id in each.by_id for image_id in images.ids):
+                each.refresh()
+        lacking = defaultdict(list)
+        for image_id in images.ids:
+            lacking[tuple(index for index, each in enumerate(saved) if image_id not in each.by_id)].append(image_id)
+        lacking.pop((), None)
+        size = min(map(self.batch_size, group))
+        return [
+            ([group[index] for index in indices], images._batch(ids[start : start + size]))
+            for indices, ids in lacking.items()
+            for start in range(0, len(ids), size)
+        ]
+
+    def _predict_group(self, group: list[Node], images: Images) -> None:
+        batches = self._missing(group, images)
+        if not batches:
+            return
+        for node in group:
+            self.fit(node)
+        name = group[0].cls.name + (f" and {len(group) - 1} more" if len(group) > 1 else "")
+        results = self.cluster.predict(batches) if self.cluster else ((b, self.run_batch(*b)) for b in batches)
+        with progress(f"Predicting {images.split} with {name}", sum(len(batch) for _, batch in batches)) as advance:
+            for batch, result in results:
+                self._save(batch, result)
+                advance(len(batch[1]))
+
+    def _save(self, batch: Batch, result: BatchResult) -> None:
+        (nodes, images), (predictions, seconds) = batch, result
+        for node, each in zip(nodes, predictions, strict=True):
+            self.saved(node, images).add(dict(zip(images.ids, each, strict=True)), seconds / len(nodes))
+
+    def run_batch(self, nodes: list[Node], images: Images) -> BatchResult:
+        """Predict one batch, in smaller pieces if the GPU runs out of memory."""
+        started = time.monotonic()
+        results: list[list[Prediction]] = [[] for _ in nodes]
+        while (done := len(results[0])) < len(images):
+            piece = images[done : done + min(map(self.batch_size, nodes))]
+            try:
+                for result, predictions in zip(results, self._call(nodes, piece), strict=True):
+                    result += predictions
+                continue
+            except RuntimeError as error:
+                if not is_out_of_memory(error):
+                    raise
+                if len(piece) == 1:
+                    raise HarnessError(
+                        f"{nodes[0].label} runs out of GPU memory even on one image. Use a larger GPU, or --device cpu."
+                    ) from error
+            # Out here the exception is gone, and with it the tensors that its frames held.
+            self._batch_limits |= {node.key: len(piece) // 2 for node in nodes}
+            warn(f"Out of GPU memory: going on with batches of {len(piece) // 2}.")
+            free_device_memory()
+        return results, time.monotonic() - started
+
+    def _call(self, nodes: list[Node], images: Images) -> list[list[Prediction]]:
+        outer, self._inside_batch = self._inside_batch, True
+        try:
+            systems = [self.loaded(node) for node in nodes]
+            with blame(nodes[0].cls, "predict"):
+                first = systems[0]
+                results = first.predict_together(systems, images) if len(nodes) > 1 else [first.predict(images)]
+                return [
+                    checked_predictions(node.cls, node.task, result, images.ids)
+                    for node, result in zip(nodes, results, strict=True)
+                ]
+        finally:
+            self._inside_batch = outer

@@ -1,0 +1,72 @@
+"""The device to compute on, and a description of the machine for a run's record."""
+
+import contextlib
+import os
+import platform
+import subprocess
+import sys
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+from .. import __version__
+from ..errors import InputError
+
+_LIBRARIES = ("torch", "transformers", "timm", "accelerate", "peft", "numpy", "pillow")
+
+
+class Device:
+    """Chosen on first call, since that imports torch."""
+
+    def __init__(self, wanted: str) -> None:
+        self._wanted = wanted
+        self.chosen: str | None = None
+
+    def __call__(self) -> str:
+        if self.chosen is None:
+            self.chosen = _choose(self._wanted)
+        return self.chosen
+
+
+def _choose(wanted: str) -> str:
+    import torch
+
+    present = ["cpu"]
+    if torch.backends.mps.is_available():
+        present.insert(0, "mps")
+    if torch.cuda.is_available():
+        present[:0] = ["cuda", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
+    if wanted == "auto":
+        local_rank = os.environ.get("LOCAL_RANK")
+        return f"cuda:{local_rank}" if local_rank and present[0] == "cuda" else present[0]
+    if wanted not in present:
+        raise InputError(f"There is no device {wanted!r} here. Give --device one of: auto, {', '.join(present)}.")
+    return wanted
+
+
+def free_device_memory() -> None:
+    if torch := sys.modules.get("torch"):
+        import gc
+
+        gc.collect()
+        if torch.cuda.is_initialized():
+            torch.cuda.empty_cache()
+
+
+def describe_machine(device: str | None) -> dict[str, Any]:
+    versions = {"harness": __version__, "python": platform.python_version()}
+    for name in _LIBRARIES:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions[name] = metadata.version(name)
+    hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
+    if device and device.startswith("cuda"):
+        hardware += f", {sys.modules['torch'].cuda.get_device_name(device)}"
+    return {"versions": versions, "commit": _commit(Path.cwd()), "hardware": hardware, "device": device or "cpu"}
+
+
+def _commit(folder: Path) -> str | None:
+    try:
+        command = ["git", "describe", "--always", "--dirty", "--abbrev=12", "--exclude=*"]
+        return subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=5).stdout.strip() or None
+    except (OSError, subprocess.SubprocessError):
+        return None

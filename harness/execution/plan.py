@@ -1,0 +1,245 @@
+"""From an expression to the graph of parts behind it, each with the key that identifies it."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any, get_origin
+
+from ..checkpoints import checkpoint_digest
+from ..data.dataset import Dataset
+from ..data.split import expand_fields
+from ..errors import InputError
+from ..plugins.base import bind
+from ..plugins.blame import blame
+from ..plugins.expression import Call, Expression, parse, render_call, spec
+from ..plugins.options import Options, checkpoints_of, map_values, role_of, validate_options
+from ..plugins.registry import Registry
+from ..plugins.source import source_digest, source_files
+from ..plugins.system import Part, has_fit
+from ..settings import Settings
+from ..store.disk import digest
+from ..store.workspace import Workspace
+from .machine import Device
+from .stored import Stored
+
+_MAX_DEPTH = 40
+_KINDS = {"concepts": "a tagger", "captions": "a captioner", None: "a part that predicts nothing"}
+
+
+class Node:
+    """A part with every option resolved."""
+
+    def __init__(self, planner: "Planner", cls: type[Part], options: Options, depth: int) -> None:
+        self.planner, self.cls, self.options = planner, cls, options
+        self.references = {
+            name: map_values(getattr(options, name), lambda text, role=role: planner.reference(text, role, depth + 1))
+            for name, field in cls.Options.model_fields.items()
+            if (role := role_of(field)) in ("concepts", "captions")
+        }
+        self.declared = self.instantiate()
+        with blame(cls, "builds_on"):
+            needed = dict(self.declared.builds_on())
+        with blame(cls, "learns_from"):
+            self.fields = expand_fields(self.declared.learns_from())
+        self.parts = {name: planner.resolve(text, depth=depth + 1) for name, text in needed.items()}
+        self.stored = self.declared if isinstance(self.declared, Stored) else None
+        if self.stored:
+            self.stored.open(planner.workspace)
+        self.task = self.stored.found_task if self.stored else cls.task
+
+    def instantiate(self) -> Any:
+        with blame(self.cls, "__init__"):
+            return bind(self.cls, self.options, self.planner.workspace.cache, self.planner.device)
+
+    def _options_with(self, describe: Any) -> dict[str, Any]:
+        named = {name: map_values(nodes, describe) for name, nodes in self.references.items()}
+        return self.options.model_dump(mode="json") | named
+
+    @cached_property
+    def shown_options(self) -> dict[str, Any]:
+        return self._options_with(lambda node: node.label)
+
+    @cached_property
+    def label(self) -> Expression:
+        """The shortest expression for it under the same `--models`: the options that differ from the defaults."""
+        changed = {}
+        for name, field in self.cls.Options.model_fields.items():
+            default = self.planner.size_defaults(self.cls).get(name, field.get_default(call_default_factory=True))
+            value = self.shown_options[name]
+            if (value if name in self.references else getattr(self.options, name)) != default:
+                changed[name] = value
+        name, field = next(iter(self.cls.Options.model_fields.items()), ("", None))
+        members = changed.pop(name) if field and field.is_required() and isinstance(changed[name], list) else []
+        return render_call(self.cls.name, members, changed)
+
+    @property
+    def expression(self) -> Expression:
+        """With every option spelled out, so that no default can change its meaning."""
+        return render_call(self.cls.name, [], self._options_with(lambda node: node.expression))
+
+    @cached_property
+    def identity(self) -> str:
+        """Name and options alone: the same after an edit to the source or the data."""
+        return digest(self.cls.name, self._options_with(lambda node: node.identity))
+
+    @cached_property
+    def lineage(self) -> list["Node"]:
+        """Everything that it builds on, each before its dependents, and then itself."""
+        return list({node.identity: node for part in self.parts.values() for node in part.lineage}.values()) + [self]
+
+    @property
+    def checkpoint_names(self) -> list[str]:
+        values = checkpoints_of(self.options).values()
+        return [name for value in values for name in (value if isinstance(value, list | tuple) else [value]) if name]
+
+    @cached_property
+    def checkpoint_digests(self) -> dict[str, Any]:
+        return {
+            name: map_values(value, self.planner.checkpoint) for name, value in checkpoints_of(self.options).items()
+        }
+
+    @cached_property
+    def data(self) -> dict[str, str]:
+        return {field: self.planner.data_digest(field) for field in self.fields}
+
+    @cached_property
+    def key(self) -> str:
+        """Changes exactly when the results may change. Stored keys depend on this form."""
+        options = self._options_with(lambda node: node.key) | self.checkpoint_digests
+        return digest(
+            self.cls.name,
+            self.stored.content if self.stored else self.planner.source(self.cls),
+            options,
+            {name: part.key for name, part in self.parts.items()},
+            self.data,
+        )
+
+    @property
+    def model_name(self) -> str | None:
+        return f"{self.cls.name}-{self.key[:16]}" if has_fit(self.cls) else None
+
+    @property
+    def oracle(self) -> bool:
+        return any(node.cls.oracle or any(run.oracle for run in node._stand_ins) for node in self.lineage)
+
+    @property
+    def learned_from(self) -> dict[str, str]:
+        seen = [run.learned_from for node in self.lineage for run in node._stand_ins]
+        return {field: value for data in seen + [node.data for node in self.lineage] for field, value in data.items()}
+
+    @property
+    def sources(self) -> dict[str, str]:
+        paths = sorted({path for node in self.lineage for path in source_files(node.cls)})
+        found = dict(zip(map(str, paths), self.planner.workspace.fingerprints.of(paths), strict=True))
+        return found | {path: sha for node in self.lineage if node.stored for path, sha in node.stored.files.items()}
+
+    @property
+    def _stand_ins(self) -> list[Any]:
+        return self.stored.runs if self.stored else []
+
+    def check(self) -> None:
+        """Raise if this part alone cannot run."""
+        self.declared.parts = {name: Declared(part) for name, part in self.parts.items()}
+        with blame(self.cls, "check"):
+            self.declared.check()
+
+
+class Declared:
+    """What is known of a part before it is fitted."""
+
+    def __init__(self, node: Node) -> None:
+        self._node = node
+
+    @property
+    def key(self) -> str:
+        return self._node.key
+
+    @property
+    def plugin(self) -> type[Part]:
+        return self._node.cls
+
+
+class Planner:
+    def __init__(
+        self, registry: Registry, workspace: Workspace, settings: Settings, dataset: Dataset | None = None
+    ) -> None:
+        self.registry, self.workspace, self.settings, self.dataset = registry, workspace, settings, dataset
+        self.device = Device(settings.device)
+        self.download = True
+        self._nodes: dict[str, Node] = {}
+        self._sources: dict[type, str] = {}
+        self._checkpoints: dict[str, str] = {}
+        registry.add(Stored)
+        for name in settings.systems:
+            registry.get("system", name)
+
+    def resolve(self, expression: str, overrides: Mapping[str, Any] | None = None, depth: int = 0) -> Node:
+        if depth > _MAX_DEPTH:
+            raise InputError(f"{expression} builds on itself. Check its builds_on and its default options.")
+        call = self.parse(expression)
+        cls = self.registry.get("system", call.name)
+        given = {**self.size_defaults(cls), **self.settings.systems.get(call.name, {})}
+        given |= _named(cls, call) | dict(overrides or {})
+        for name, value in given.items():
+            if takes_list(cls, name) and not isinstance(value, list | tuple):
+                given[name] = [] if value is None else [value]
+        options = validate_options(cls.Options, given, call.name)
+        memo = digest(call.name, options.model_dump(mode="json"))
+        if memo not in self._nodes:
+            self._nodes[memo] = Node(self, cls, options, depth)
+        return self._nodes[memo]
+
+    def reference(self, text: str, task: str, depth: int) -> Node:
+        node = self.resolve(text, depth=depth)
+        if node.task != task:
+            raise InputError(f"{node.label} is {_KINDS[node.task]}, and {_KINDS[task]} is needed in its place.")
+        return node
+
+    def parse(self, text: str) -> Call:
+        """A run file's path or a run's id is short for `stored(…)`."""
+        if text not in self.registry.systems and (_is_run_file(text) or re.fullmatch("[0-9a-f]{6,12}", text)):
+            text = spec(Stored.name, sources=[text])
+        return parse(text)
+
+    def size_defaults(self, cls: type[Part]) -> Mapping[str, Any]:
+        return cls.paper if self.settings.models == "paper" else {}
+
+    def source(self, cls: type) -> str:
+        if cls not in self._sources:
+            self._sources[cls] = source_digest(cls)
+        return self._sources[cls]
+
+    def checkpoint(self, name: str) -> str:
+        if name not in self._checkpoints:
+            self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download)
+        return self._checkpoints[name]
+
+    def data_digest(self, field: str) -> str:
+        assert self.dataset is not None
+        if field == "names":
+            return digest(self.dataset.concept_names)
+        split, _, kind = field.partition(".")
+        return self.dataset.split(split)._digest(kind) if split in self.dataset.split_names else "absent"
+
+
+def takes_list(cls: type[Part], option: str) -> bool:
+    field = cls.Options.model_fields.get(option)
+    return field is not None and get_origin(field.annotation) in (list, tuple)
+
+
+def _is_run_file(text: str) -> bool:
+    try:
+        return Path(text).expanduser().is_file() or bool(re.fullmatch(r"[^()]+\.(csv|tsv|txt|zip|jsonl?)", text))
+    except (OSError, RuntimeError):
+        return False
+
+
+def _named(cls: type[Part], call: Call) -> dict[str, Any]:
+    """Values without a name go to the first option."""
+    if not call.positional:
+        return call.keywords
+    first = next(iter(cls.Options.model_fields), None)
+    if first is None or first in call.keywords or (len(call.positional) > 1 and not takes_list(cls, first)):
+        raise InputError(f"{call.name} cannot take these values without names. Write them as option=value.")
+    return {first: call.positional if len(call.positional) > 1 else call.positional[0], **call.keywords}

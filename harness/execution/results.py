@@ -1,0 +1,66 @@
+"""Checking what a system's `predict` returned."""
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ..errors import InputError
+from ..plugins.blame import place_of
+from ..plugins.system import Prediction
+
+MAX_CAPTION_CHARACTERS = 20_000
+MAX_CONCEPTS = 100
+
+
+def checked_predictions(cls: Any, task: str | None, results: Any, ids: tuple[str, ...]) -> list[Prediction]:
+    def refusal(problem: str) -> InputError:
+        return InputError(f"{place_of(cls, 'predict')}: {cls.name} {problem}.")
+
+    if isinstance(results, str | Mapping) or not isinstance(results, Iterable):
+        raise refusal(f"returned a {type(results).__name__}. Return a list with one result an image")
+    results = list(results)
+    if len(results) != len(ids):
+        raise refusal(f"returned {len(results)} results for {len(ids)} images. Return one an image, in order")
+    predictions = []
+    for image_id, result in zip(ids, results, strict=True):
+        given = result if isinstance(result, Prediction) else Prediction(result)
+        try:
+            predictions.append(
+                Prediction(
+                    _caption(given.value) if task == "captions" else _concepts(given.value),
+                    {str(cui).strip().upper(): _finite(value) for cui, value in given.confidence.items()},
+                    [_caption(caption) for caption in given.alternatives],
+                    {str(name): _finite(value) for name, value in given.stats.items()},
+                )
+            )
+        except (TypeError, ValueError, AttributeError) as error:
+            raise refusal(f"returned a wrong result for {image_id}: {error}") from None
+    return predictions
+
+
+def _caption(value: Any) -> str:
+    if not isinstance(value, str):
+        raise TypeError(f"a caption must be a string, not a {type(value).__name__}")
+    if len(value) > MAX_CAPTION_CHARACTERS:
+        raise ValueError(f"a caption may have at most {MAX_CAPTION_CHARACTERS:,} characters")
+    value.encode()  # refuses half a surrogate pair, which no file could hold
+    return str(value)
+
+
+def _concepts(value: Any) -> list[str]:
+    if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
+        raise TypeError(f'concepts must be a list such as ["C0040405"], not a {type(value).__name__}')
+    members = list(value)
+    for member in members:
+        if not isinstance(member, str) or not member.strip() or ";" in member:
+            raise TypeError(f'each concept must be one CUI such as "C0040405", not {member!r}')
+    concepts = list(dict.fromkeys(member.strip().upper() for member in members))
+    if len(concepts) > MAX_CONCEPTS:
+        raise ValueError(f"{len(concepts)} concepts are more than the {MAX_CONCEPTS} that an image may have")
+    return sorted(concepts) if isinstance(value, set | frozenset) else concepts
+
+
+def _finite(value: Any) -> float:
+    if not math.isfinite(value):
+        raise ValueError(f"{value} is not a finite number")
+    return float(value)

@@ -1,0 +1,63 @@
+"""A stored run or a run file, standing in for a system."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from ..data.images import Images
+from ..errors import InputError
+from ..files import read_labels
+from ..plugins.options import Options as BaseOptions
+from ..plugins.system import Prediction, System
+from ..store.disk import digest
+from ..store.predictions import from_row
+from ..store.runs import RunRecord, find_run
+from ..store.workspace import Workspace
+
+
+class Stored(System):
+    """Predictions that exist already: run ids or run files, one for each split that is needed."""
+
+    name = "stored"
+    batch_size = 4096
+
+    class Options(BaseOptions):
+        sources: list[str] = Field(min_length=1)
+
+    def open(self, workspace: Workspace) -> None:
+        self.rows: dict[str, Prediction] = {}
+        self.runs: list[RunRecord] = []
+        self.files: dict[str, str] = {}
+        tasks = set()
+        for source in self.options.sources:
+            path = Path(source).expanduser()
+            if path.is_file():
+                labels = read_labels(path)
+                tasks.add(labels.task)
+                rows = {image_id: Prediction(value) for image_id, value in labels.values.items()}
+                self.files[str(path.resolve())] = workspace.fingerprints.of([path])[0]
+            elif path.suffix:
+                raise InputError(f"The run file {source} does not exist. Check its path.")
+            else:
+                run = find_run(workspace, source)
+                tasks.add(run.record.task)
+                rows = {row["id"]: from_row(row) for row in run.predictions()}
+                self.runs.append(run.record)
+            if clash := next((i for i in rows if i in self.rows and self.rows[i].value != rows[i].value), None):
+                raise InputError(f"{source} and an earlier source both predict {clash}. Give one source a split.")
+            self.rows |= rows
+        if len(tasks) > 1:
+            raise InputError(f"{', '.join(self.options.sources)} mix captions and concepts. Give one kind.")
+        self.found_task = tasks.pop()
+        self.content = digest(list(self.files.values()), [record.predictions for record in self.runs])
+
+    def predict(self, images: Images) -> Sequence[Any]:
+        missing = [image_id for image_id in images.whole.ids if image_id not in self.rows]
+        if missing:
+            raise InputError(
+                f"{', '.join(self.options.sources)} has no prediction for {len(missing)} of the {images.split} images, "
+                f"such as {missing[0]}. Add a run or a file for that split, as in stored(FIRST, SECOND)."
+            )
+        return [self.rows[image_id] for image_id in images.ids]

@@ -1,0 +1,90 @@
+"""Suites: lists of runs in a TOML file."""
+
+from dataclasses import dataclass
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+from .console import say
+from .errors import HarnessError, InputError, Unavailable, suggest
+from .execution.bench import Bench, Outcome
+from .execution.evaluating import Evaluator
+from .execution.plan import Node
+from .execution.sweeps import expand
+from .settings import read_toml
+from .store.runs import intact_run
+
+
+@dataclass
+class Entry:
+    system: str
+    options: dict[str, Any]
+    id: str | None
+    place: str
+
+
+@dataclass
+class Suite:
+    path: Path
+    defaults: dict[str, Any]
+    entries: list[Entry]
+
+
+def load_suite(name: str) -> Suite:
+    folder = Path(str(resources.files("harness.leaderboards").joinpath("baselines.toml"))).parent
+    built_in = {path.stem: path for path in folder.glob("*.toml")}
+    path = Path(name) if Path(name).is_file() else built_in.get(name)
+    if path is None:
+        raise InputError(f"There is no suite or file {name!r}. {suggest(name, built_in)}")
+    defaults = read_toml(path)
+    defaults.pop("description", None)
+    runs = defaults.pop("run", None)
+    if not runs or not isinstance(runs, list) or not all(isinstance(run, dict) for run in runs):
+        raise InputError(f'{path} lists no runs. Add a [[run]] table for each, with a line such as system = "knn".')
+    if "plugin" in defaults:
+        files = defaults["plugin"]
+        defaults["plugin"] = [path.parent / str(file) for file in (files if isinstance(files, list) else [files])]
+    lines = path.read_text("utf-8-sig").splitlines()
+    starts = [number for number, line in enumerate(lines, 1) if line.replace(" ", "").startswith("[[run]]")]
+    entries = []
+    for index, run in enumerate(runs):
+        place = f"{path}:{starts[index]}" if len(starts) == len(runs) else f"{path}, run {index + 1}"
+        if not isinstance(run.get("system"), str):
+            raise InputError(f'{place}: this run names no system. Add a line such as system = "knn".')
+        run_id = run.pop("id", None)
+        entries.append(Entry(run.pop("system"), run, None if run_id is None else str(run_id), place))
+    return Suite(path, defaults, entries)
+
+
+def resolve_suite(bench: Bench, suite: Suite) -> tuple[dict[Node, str | None], list[Outcome]]:
+    """Each run with its id in the suite, and the entries that name no valid system."""
+    nodes: dict[Node, str | None] = {}
+    failures = []
+    for entry in suite.entries:
+        try:
+            for node in expand(bench.planner, entry.system, entry.options):
+                nodes.setdefault(node, entry.id)
+        except HarnessError as error:
+            say(f"error: {entry.place}: {error}")
+            failures.append(Outcome(entry.system, error=error))
+    return nodes, failures
+
+
+def dry_run(bench: Bench, nodes: list[Node]) -> list[dict[str, str]]:
+    """What each model and run would need, without fitting or downloading anything."""
+    bench.planner.download = False
+    evaluator = Evaluator(bench)
+    steps = []
+    for part in {part.identity: part for node in nodes for part in node.lineage}.values():
+        try:
+            if part.model_name:
+                steps.append((part, "model", "cached" if bench.engine.is_fitted(part) else "to fit"))
+        except Unavailable:
+            steps.append((part, "model", "to fit, after a download"))
+    for node in nodes:
+        try:
+            cached = intact_run(bench.workspace, evaluator.run_key(node)[:12]) is not None
+        except Unavailable:
+            cached = False
+        steps.append((node, "run", "cached" if cached else "to predict"))
+    return [{"kind": kind, "state": state, "system": node.cls.name, "label": node.label} for node, kind, state in steps]
