@@ -13,6 +13,8 @@ from .records import Record, id_shape, split_records
 
 _SEPARATORS = ",\t|;"
 _TOP_LINES = 30
+# Where other rows have no quotes, a program adds them only around these. Any others belong to the caption.
+_NEEDS_QUOTES = {"|": '["|\n]', "\t": '["\t\n,;]'}
 _CUI_LIST = re.compile(r"(?:[\s;]|[Cc][0-9]+)*")
 
 
@@ -115,6 +117,7 @@ def _two_columns(
     typed = [header.record] if header else [record for record in full if record.cells[1] and 1 not in record.quoted]
     spaced = all(record.cells[1].startswith(" ") for record in typed)
     shapes = {id_shape(record.cells[0]) for record in full[:100]}
+    bare = separator in "\t|" and any(record.cells[1] and 1 not in record.quoted for record in full)
     rows, problems, joined = [], [], []
     for record in records:
         line, cells, quoted, fault = record
@@ -133,6 +136,8 @@ def _two_columns(
         if fault:
             problems.append(f"{path}, line {line}: {fault}")
         value = separator.join(cells[1:])
+        if bare and 1 in quoted and value and not re.search(_NEEDS_QUOTES[separator], value):
+            value = f'"{value}"'
         rows.append(Row(line, cells[0], value.removeprefix(" ") if spaced and 1 not in quoted else value))
     refuse(problems)
     if joined:

@@ -32,8 +32,7 @@ class LabelFile:
 
 def read_labels(path: str | Path, task: str | None = None) -> LabelFile:
     """A gold or run file. Without `task`, the file itself tells captions from concepts."""
-    if task is not None and task not in TASKS:
-        raise InputError(f"There is no task {task!r}. {suggest(task, TASKS)} (--task)")
+    check_task(task)
     path = Path(path)
     table = _read_table(path, label_columns(task))
     labels = LabelFile(path, _task_of(table, path, task), {}, {})
@@ -63,6 +62,11 @@ def read_labels(path: str | Path, task: str | None = None) -> LabelFile:
             "so send the file that `harness submit` writes."
         )
     return labels
+
+
+def check_task(task: str | None) -> None:
+    if task is not None and task not in TASKS:
+        raise InputError(f"There is no task {task!r}. {suggest(task, TASKS)} (--task)")
 
 
 def value_problem(value: str | list[str]) -> str | None:
@@ -112,7 +116,7 @@ def _image_id(key: str) -> str:
 
 
 def _task_of(table: Table, path: Path, asked: str | None) -> str:
-    seen = _task_by_content(table.rows)
+    seen = task_by_content(table.rows)
     if asked and table.task == seen and seen not in (asked, None):
         raise InputError(f"{path} holds {seen}, where {asked} are expected. Check the file's name and --task.")
     task = asked or (table.task if table.task == "concepts" else seen or table.task)
@@ -121,7 +125,7 @@ def _task_of(table: Table, path: Path, asked: str | None) -> str:
     return task
 
 
-def _task_by_content(rows: list[Row]) -> str | None:
+def task_by_content(rows: list[Row]) -> str | None:
     """A caption may start with the vertebra C5, so a value counts only if most of its words are CUIs."""
     sample = [_CONCEPT.findall(row.value[:2000].upper()) for row in rows[:: len(rows) // 1000 + 1]]
     sample = [words for words in sample if words] or [

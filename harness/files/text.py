@@ -106,7 +106,7 @@ def _only_table(archive: zipfile.ZipFile, path: Path) -> zipfile.ZipInfo:
 def _decode(content: bytes, path: Path) -> str:
     if content.startswith(b"\xd0\xcf\x11\xe0"):
         raise InputError(f'{path} is an Excel workbook. Save the sheet as "CSV UTF-8".')
-    stated = next((name for mark, name in _MARKS.items() if content.startswith(mark)), None) or _bare_utf16(content)
+    stated = stated_encoding(content)
     encoding = stated or "utf-8"
     try:
         return content.decode(encoding)
@@ -123,7 +123,11 @@ def _decode(content: bytes, path: Path) -> str:
     return text
 
 
-def _bare_utf16(content: bytes) -> str | None:
+def stated_encoding(content: bytes) -> str | None:
+    """What a byte-order mark says, or the zero bytes of UTF-16 without one."""
+    for mark, name in _MARKS.items():
+        if content.startswith(mark):
+            return name
     even, odd = content[:400:2], content[1:400:2]
     if odd.count(0) > len(odd) / 2 > even.count(0):
         return "utf-16-le"

@@ -1,0 +1,87 @@
+"""The commands that download, describe and re-split a dataset."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ...console import printable, say
+from ...errors import InputError
+from .. import flags
+
+if TYPE_CHECKING:
+    from ...data.dataset import Dataset
+
+commands = typer.Typer()
+_data = typer.Typer(help="Download, describe or re-split a dataset.", no_args_is_help=True, rich_markup_mode=None)
+commands.add_typer(_data, name="data")
+
+
+def _open(data: str | None) -> "Dataset":
+    from ...data.dataset import open_dataset
+    from ...settings import load_settings
+    from ...store.workspace import Workspace
+
+    settings = load_settings(data=data)
+    return open_dataset(settings.data, Workspace(settings.home))
+
+
+@_data.command()
+def fetch(
+    name: Annotated[str, typer.Argument(help="rocov2 (6.4 GB, CC BY-NC 4.0).")],
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="Default: a folder of the dataset's name.")] = None,
+    labels_only: Annotated[bool, typer.Option("--labels-only", help="Skip the images, as for scoring.")] = False,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="A mirror of the Zenodo record's API.")
+    ] = None,
+) -> None:
+    """Download a dataset. Repeat the command to resume."""
+    from ...data.fetch import fetch
+    from ...settings import load_settings
+    from ...store.workspace import Workspace
+
+    folder = out or Path(name)
+    count = fetch(name, folder, url, labels_only, Workspace(load_settings().home))
+    print(printable(f"{folder} holds {count} files that match their MD5. Use it with: --data {folder}"))
+
+
+@_data.command()
+def info(
+    data: flags.Data = None,
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also save plots, as .png, .pdf or .svg.")] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Show a dataset's sizes, faults, duplicates and label statistics."""
+    from ...data.survey import survey
+    from ...data.survey_report import check_plot_path, print_survey, save_plots
+    from ..output import print_json
+
+    if plot:
+        check_plot_path(plot)
+    found = survey(_open(data))
+    (print_json if as_json else print_survey)(found)
+    if plot:
+        save_plots(found, plot)
+        say(f"Wrote {plot}")
+
+
+@_data.command()
+def split(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
+    data: flags.Data = None,
+    shares: Annotated[
+        str, typer.Option(metavar="A,B,C", help="Of train, valid and dev; the default is the 2024 paper's.")
+    ] = "81,9,10",
+    seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives another split.")] = 0,
+) -> None:
+    """Copy a dataset, with train and valid merged and split again by concept into train, valid and dev."""
+    from ...data.resplit import resplit
+
+    try:
+        parts = [float(share) for share in shares.split(",")]
+    except ValueError:
+        parts = []
+    if len(parts) != 3 or not all(0 < part < 1e12 for part in parts):
+        raise InputError(f"--shares {shares} is not three positive numbers. Write it as --shares 75,10,15.")
+    sizes = ", ".join(f"{name} {size:,}" for name, size in resplit(_open(data), out, parts, seed).items())
+    print(printable(f"Wrote {out}: {sizes}. Use it with: --data {out}"))

@@ -1,0 +1,72 @@
+"""The commands that write and check a submission."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ...console import printable, say
+from ...errors import InputError
+from .. import flags
+
+commands = typer.Typer()
+
+
+@commands.command()
+def submit(
+    source: Annotated[str, typer.Argument(metavar="RUN_OR_FILE", help="A stored run's id or name, or a run file.")],
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Default: submission.zip from 2025, submission.csv before.")
+    ] = None,
+    data: flags.Data = None,
+    split: flags.Split = None,
+    protocol: flags.Protocol = None,
+    task: flags.Task = None,
+    allow_missing: Annotated[bool, typer.Option("--allow-missing", help="Write missing images as empty.")] = False,
+) -> None:
+    """Write a run as the file that the organizers ask for."""
+    from ...files.submitting import submit
+
+    print(printable(submit(source, out, data, split, protocol, task, allow_missing)))
+
+
+@commands.command()
+def check(
+    file: Annotated[Path, typer.Argument(help="A submission: the zip, or the CSV file.")],
+    data: flags.Data = None,
+    split: flags.Split = None,
+    protocol: flags.Protocol = None,
+    task: flags.Task = None,
+) -> None:
+    """List everything in a submission that breaks the organizers' rules."""
+    from ...data.dataset import open_dataset
+    from ...files.checking import check_submission
+    from ...files.editions import MEMBER, choose_edition
+    from ...files.labels import check_task
+    from ...files.problems import counted
+    from ...files.submitting import stated_protocol
+    from ...settings import load_settings
+    from ...store.workspace import Workspace
+
+    check_task(task)
+    settings = load_settings(data=data, split=split)
+    dataset = open_dataset(settings.data, Workspace(settings.home))
+    edition = choose_edition(protocol, settings.protocol, stated_protocol(dataset, settings.split))
+    verdict = check_submission(file, edition, task, lambda found: dataset.split(settings.split, found).ids)
+    target = f"{dataset.name}{' (synthetic)' * dataset.synthetic} {settings.split}"
+    if verdict.problems:
+        for line, problem in verdict.problems:
+            say(f"{file}{f', line {line}' * bool(line)}: {problem}")
+        raise InputError(
+            f"{counted(len(verdict.problems), 'problem')} as a {edition.name} submission for {target}. "
+            "`harness submit` rewrites any readable run file in the right form."
+        )
+    if not edition.strict:
+        say(f"note: {edition.name} needs neither a header nor an order. --protocol clef2026 checks those too.")
+    elif not verdict.zipped:
+        say(f"note: {edition.name} takes it as {MEMBER}, alone in a zip.")
+    print(
+        printable(
+            f"{file} is a valid {edition.name} submission: {verdict.task} for {verdict.rows:,} images of {target}."
+        )
+    )
