@@ -16,6 +16,18 @@ CPU_TOKENS = 1024
 GPU_TOKENS = 16384
 # Raise it when a change to any model's inputs or arithmetic makes cached outputs stale.
 CACHE_FORMAT = 1
+IMAGES_A_PART = 20_000
+
+
+def parts(count: int, name: str) -> Iterator[tuple[slice, str]]:
+    """Slices of a split that bound the memory, each with a label for its progress bar."""
+    starts = range(0, count, IMAGES_A_PART)
+    for number, start in enumerate(starts, 1):
+        yield slice(start, start + IMAGES_A_PART), part_label(name, number, len(starts))
+
+
+def part_label(name: str, number: int, count: int) -> str:
+    return name if count == 1 else f"{name}, part {number} of {count}"
 
 
 class Batcher:

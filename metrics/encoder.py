@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import harness
 
-from .batching import Batcher
-from .models import for_inference, loading, padded, read_config, refuse_missing
+from .batching import Batcher, part_label
+from .models import for_inference, load_tokenizer, loading, padded, read_config, refuse_missing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -38,13 +38,10 @@ class Encoder:
         check_encoder(self._folder, metric.options.layer, metric.name)
         self._batcher = Batcher(metric, *self.identity(metric))
         with loading(self._folder):
-            from transformers import AutoConfig, AutoTokenizer
+            from transformers import AutoConfig
 
             self._config = AutoConfig.from_pretrained(self._folder)
-            self.tokenizer = AutoTokenizer.from_pretrained(self._folder)
-        # Without its files, transformers builds a tokenizer that knows only the special tokens.
-        if len(self.tokenizer) <= len(self.tokenizer.all_special_ids):
-            raise harness.Unavailable(f"{self._folder} has no tokenizer files. Add those of the model.")
+        self.tokenizer = load_tokenizer(self._folder)
 
     @staticmethod
     def identity(metric: harness.Metric) -> tuple:
@@ -78,7 +75,7 @@ class Encoder:
         """For each pair, in any order: its index, and for each side every token's best cosine with the other side."""
         windows = list(_windows(pairs))
         for number, window in enumerate(windows, 1):
-            label = self._metric.name + (f", part {number} of {len(windows)}" if len(windows) > 1 else "")
+            label = part_label(self._metric.name, number, len(windows))
             texts = (text for index in window for text in pairs[index])
             vectors = self._batcher.outputs(texts, self._encode, len, label)
             for index in window:

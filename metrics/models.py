@@ -89,8 +89,15 @@ def read_weights(path: Path) -> dict[str, Any]:
     return torch.load(path, map_location="cpu", weights_only=True)
 
 
-def load_weights(model: "torch.nn.Module", weights: dict[str, Any], path: Path) -> None:
-    refuse_missing(model.load_state_dict(weights, strict=False, assign=True).missing_keys, path)
+def load_tokenizer(folder: Path) -> Any:
+    with loading(folder):
+        from transformers import AutoTokenizer
+
+        tokenizer = AutoTokenizer.from_pretrained(folder)
+    # Without its files, transformers builds a tokenizer that knows only the special tokens.
+    if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
+        raise harness.Unavailable(f"{folder} has no tokenizer files. Add those of the model.")
+    return tokenizer
 
 
 def for_inference(model: Any, metric: harness.Metric, pack: bool = True) -> Any:

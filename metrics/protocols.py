@@ -11,8 +11,38 @@ class Quick(harness.Protocol):
     settings = {"bertscore": {"model": "FacebookAI/roberta-base", "layer": 10}}
 
 
+class Clef2023(harness.Protocol):
+    """ImageCLEFmedical Caption 2023."""
+
+    name = "clef2023"
+    captions = ("bertscore", "rouge1", "bleu1", "bleurt", "meteor", "cider", "clipscore")
+    settings = {"bleurt": {"model": "lucadiliello/BLEURT-20"}}
+    unconfirmed = ("bleurt", "f1_secondary")
+
+
 class Clef2024(harness.Protocol):
     """ImageCLEFmedical Caption 2024."""
 
     name = "clef2024"
-    captions = ("bertscore", "rouge1", "bleu1", "cider")
+    captions = (*Clef2023.captions, "refclipscore", "clinical_bleurt", "medbertscore")
+    settings = Clef2023.settings
+    unconfirmed = ("bleurt",)
+
+
+class Clef2026(harness.Protocol):
+    """ImageCLEFmedical Caption 2026."""
+
+    name = "clef2026"
+    captions = (
+        *("overall", "relevance", "factuality"),
+        *("bertscore", "rouge1", "similarity", "bleurt", "umls_f1", "alignscore"),
+    )
+    settings = {"bertscore": {"idf": True}, "f1_secondary": {"oct": True}}
+
+
+class Clef2025(harness.Protocol):
+    """ImageCLEFmedical Caption 2025."""
+
+    name = "clef2025"
+    captions = Clef2026.captions
+    settings = Clef2026.settings | {"relevance": {"bleurt": False}}

@@ -1,0 +1,239 @@
+"""Time scoring against the reference libraries, side by side, on the ImageCLEFmedical 2024 validation set.
+
+    python benchmarks/scoring.py                          every row
+    python benchmarks/scoring.py lexical concepts         some rows
+    python benchmarks/scoring.py cold --items 100         fewer images
+
+Start-up and model loading are left out, except in `concepts` and `growth`, which time the whole command.
+"""
+
+import argparse
+import csv
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+
+import harness
+from harness.execution.bench import Bench
+from harness.execution.importing import score_files
+from harness.metrics.concepts import BODY_REGIONS, MODALITIES
+from harness.metrics.text import preprocess
+from harness.settings import load_settings
+from harness.store.workspace import Workspace
+from harness.verify_environment import reference_python, run
+
+ROWS = ("cold", "references", "changed", "concepts", "lexical", "growth")
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "clef2024-valid"
+LEXICAL = "rouge1,bleu1,cider"
+
+# Runs in the organizers' versions. The faster of bert-score's two uses is the one to beat.
+BERT_SCORE = """
+import json, os, sys, time
+from bert_score import BERTScorer
+candidates, references = json.load(open(sys.argv[2]))
+os.chdir(sys.argv[1])
+scorer = BERTScorer(model_type=".", num_layers=10, device="cpu")
+scorer.score(["warm up"], ["the model"])
+started = time.perf_counter()
+mean = scorer.score(candidates, references)[2].mean().item()
+between = time.perf_counter()
+for candidate, reference in zip(candidates, references):
+    scorer.score([candidate], [reference])
+print(json.dumps([between - started, time.perf_counter() - between, mean]))
+"""
+
+
+def read(path: Path) -> dict[str, str]:
+    with path.open(newline="", encoding="utf-8") as file:
+        return dict(list(csv.reader(file))[1:])
+
+
+def write(path: Path, column: str, rows: Iterable[tuple[str, str]]) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("ID", column), *rows])
+    return path
+
+
+def timed(work: Callable[[], list[float]]) -> tuple[float, list[float]]:
+    started = time.perf_counter()
+    result = work()
+    return time.perf_counter() - started, result
+
+
+def report(work: str, theirs: tuple[float, list[float]], ours: tuple[float, list[float]], target: float) -> None:
+    gaps = [abs(first - second) for first, second in zip(theirs[1], ours[1], strict=True)]
+    agreement = f"; scores differ by {max(gaps):.0e}" if gaps else ""
+    speed = f"reference {theirs[0]:.2f} s, ours {ours[0]:.2f} s, {theirs[0] / ours[0]:.1f}× (target {target}×)"
+    print(f"{work}: {speed}{agreement}", flush=True)
+
+
+class Benchmark:
+    def __init__(self, data: Path, items: int | None, folder: Path) -> None:
+        self.data, self.items, self.folder = data, items, folder
+        self.captions, self.gold = read(data / "valid_captions.csv"), read(data / "valid_concepts.csv")
+        self.blip, self.forest = read(data / "runs" / "blip.csv"), read(data / "runs" / "random_forest.csv")
+        self.ids = list(self.captions)[:items]
+        self.neural_ids = self.ids[: items or 500]
+
+    def open(self, ids: Sequence[str], metrics: str) -> Bench:
+        data = Path(tempfile.mkdtemp(dir=self.folder))
+        write(data / "valid_captions.csv", "Caption", ((each, self.captions[each]) for each in ids))
+        where = {"data": data, "home": data / ".harness", "split": "valid"}
+        return Bench(load_settings(protocol="quick", metrics=metrics, device="cpu", **where))
+
+    def score(self, bench: Bench, captions: Iterable[str]) -> tuple[float, list[float]]:
+        """Read, score and store one more run."""
+        path = Path(tempfile.mkdtemp(dir=self.folder), "run.csv")
+        write(path, "Caption", zip(bench.split("captions").ids, captions, strict=True))
+
+        def work() -> list[float]:
+            evaluation = score_files(bench, [path], "captions", False)[0].evaluation
+            return [score.value for score in evaluation.scores.values()]
+
+        return timed(work)
+
+    @cached_property
+    def bert_score(self) -> tuple[float, list[float]]:
+        sides = [preprocess([side[each] for each in self.neural_ids], "token") for side in (self.blip, self.captions)]
+        (self.folder / "pairs.json").write_text(json.dumps(sides))
+        model = harness.locate("FacebookAI/roberta-base")
+        command = [reference_python(Workspace()), "-I", "-c", BERT_SCORE, model, self.folder / "pairs.json"]
+        batched, singly, mean = json.loads(run(command, "bert-score failed"))
+        print(
+            f"bert-score on {len(self.neural_ids)}: {batched:.1f} s batched, {singly:.1f} s a pair a call", flush=True
+        )
+        return min(batched, singly), [mean]
+
+    @cached_property
+    def neural(self) -> Bench:
+        """With the model loaded and the references cached."""
+        bench = self.open(self.neural_ids, "bertscore")
+        self.score(bench, (self.captions[each] for each in self.neural_ids))
+        return bench
+
+    def score_blip(self) -> tuple[float, list[float]]:
+        return self.score(self.neural, (self.blip[each] for each in self.neural_ids))
+
+    def cold(self) -> None:
+        self.neural.workspace.cache.prune(0)
+        report("BERTScore, cold", self.bert_score, self.score_blip(), 2.5)
+
+    def references(self) -> None:
+        self.neural.workspace.cache.prune(0)
+        self.score(self.neural, (self.captions[each] for each in self.neural_ids))
+        report("BERTScore, references cached", self.bert_score, self.score_blip(), 10)
+
+    def changed(self) -> None:
+        self.score_blip()
+        captions = [self.blip[each] for each in self.neural_ids]
+        seen = set(captions)
+        # Each changed caption is one that the cache has never seen.
+        unseen = [caption for caption in dict.fromkeys(self.blip.values()) if caption not in seen]
+        captions[::5] = unseen[: len(captions[::5])]
+        report("BERTScore, 20% changed", (self.bert_score[0], []), (self.score(self.neural, captions)[0], []), 20)
+
+    def concept_run(self, ids: Sequence[str]) -> list[str]:
+        """A synthetic run: some of the gold, and some of another image's."""
+        draw = random.Random(0)
+        pools = [sorted({*self.gold[each].split(";"), *self.gold[draw.choice(ids)].split(";")}) for each in ids]
+        return [";".join(draw.sample(pool, (len(pool) + 1) // 2)) for pool in pools]
+
+    def command(self, run_file: Path, *flags: str) -> tuple[float, list[float], float]:
+        """The seconds, scores and peak gigabytes of `harness score` in a new workspace."""
+        command = [sys.executable, "-m", "harness", "score", run_file, "--data", run_file.parent.parent]
+        environment = os.environ | {"HARNESS_HOME": tempfile.mkdtemp(dir=self.folder)}
+        # A child's peak memory counts its parent's at the fork, so a small process stands in between.
+        relay = "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.check_call(sys.argv[1:]); "
+        relay += "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+        arguments = [sys.executable, "-c", relay, *command, "--split", "valid", "--json", *flags]
+        output = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stdout
+        summary, _, usage = output.strip().rpartition("\n")
+        seconds, peak = map(float, usage.split())
+        return (
+            seconds,
+            list(json.loads(summary)[0]["scores"].values()),
+            peak / (1e9 if sys.platform == "darwin" else 1e6),
+        )
+
+    def concepts(self) -> None:
+        from sklearn.metrics import f1_score
+
+        predicted = self.concept_run(self.ids)
+        data = self.folder / "concepts"
+        write(data / "valid_concepts.csv", "CUIs", ((each, self.gold[each]) for each in self.ids))
+        run_file = write(data / "runs" / "run.csv", "CUIs", zip(self.ids, predicted, strict=True))
+
+        def mean_f1(keep: Callable[[set[str]], set[str]]) -> float:
+            values = []
+            for image_id, row in zip(self.ids, predicted, strict=True):
+                ours, theirs = keep(set(row.split(";"))), keep(set(self.gold[image_id].split(";")))
+                if theirs:
+                    both = sorted(ours | theirs)
+                    values.append(f1_score([int(c in theirs) for c in both], [int(c in ours) for c in both]))
+            return sum(values) / len(values)
+
+        theirs = timed(lambda: [mean_f1(set), mean_f1(lambda row: row & (MODALITIES | BODY_REGIONS))])
+        report(f"both concept F1s on {len(self.ids):,}, whole command", theirs, self.command(run_file)[:2], 50)
+
+    def lexical(self) -> None:
+        from pycocoevalcap.bleu.bleu import Bleu
+        from pycocoevalcap.cider.cider import Cider
+        from rouge_score.rouge_scorer import RougeScorer
+
+        def libraries() -> list[float]:
+            ours, gold = (preprocess([side[each] for each in self.ids], "token") for side in (self.blip, self.captions))
+            rouge = RougeScorer(["rouge1"])
+            rouges = [rouge.score(theirs, mine)["rouge1"].fmeasure for mine, theirs in zip(ours, gold, strict=True)]
+            sides = [{index: [" ".join(text.split())] for index, text in enumerate(side)} for side in (gold, ours)]
+            bleus = Bleu(1).compute_score(*sides, verbose=0)[1][0]
+            return [sum(rouges) / len(rouges), sum(bleus) / len(bleus), Cider().compute_score(*sides)[0]]
+
+        bench = self.open(self.ids, LEXICAL)
+        self.score(bench, (self.forest[each] for each in self.ids))
+        ours = self.score(bench, (self.blip[each] for each in self.ids))
+        report(f"ROUGE-1, BLEU-1 and CIDEr on {len(self.ids):,}, a further run", timed(libraries), ours, 3)
+
+    def growth(self) -> None:
+        predicted = dict(zip(self.ids, self.concept_run(self.ids), strict=True))
+        for copies in (1, 10):
+            data = self.folder / f"times-{copies}"
+            for column, name, gold, ours, metrics in (
+                ("Caption", "captions", self.captions, self.blip, LEXICAL),
+                ("CUIs", "concepts", self.gold, predicted, "f1,f1_secondary"),
+            ):
+                write(data / f"valid_{name}.csv", column, self.copied(gold, copies, name))
+                run_file = write(data / "runs" / f"{name}.csv", column, self.copied(ours, copies, name))
+                seconds, _, peak = self.command(run_file, "--metrics", metrics)
+                print(f"{name} of {copies * len(self.ids):,} images: {seconds:.2f} s, {peak:.2f} GB", flush=True)
+
+    def copied(self, rows: dict[str, str], copies: int, task: str) -> Iterable[tuple[str, str]]:
+        """Each copy of a caption has its own words, so the n-grams grow too."""
+        for letter in "abcdefghij"[:copies]:
+            for each in self.ids:
+                yield each + letter, rows[each].replace(" ", f"{letter} ") if task == "captions" else rows[each]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
+    parser.add_argument("--items", type=int, help="images (default: 500 for BERTScore, and all for the rest)")
+    parser.add_argument("--data", type=Path, default=DATA, help="the validation set, with runs/blip.csv")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.rows) - set(ROWS):
+        parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
+    with tempfile.TemporaryDirectory() as folder:
+        benchmark = Benchmark(arguments.data, arguments.items, Path(folder))
+        for row in arguments.rows or ROWS:
+            getattr(benchmark, row)()
+
+
+if __name__ == "__main__":
+    main()

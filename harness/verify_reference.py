@@ -1,0 +1,70 @@
+"""The organizers' side of `harness verify`. It runs in their library versions, and so imports nothing of ours.
+
+Usage: python verify_reference.py REQUEST.json ANSWER.json
+"""
+
+import json
+import os
+import re
+import string
+import sys
+from pathlib import Path
+from typing import Any
+
+
+def preprocess(caption: str) -> str:
+    return "".join(each for each in re.sub(r"\d+", "number", caption.lower()) if each not in string.punctuation)
+
+
+def rouge1(candidates: list[str], references: list[str], options: dict[str, Any]) -> list[float]:
+    from rouge_score.rouge_scorer import RougeScorer
+
+    scorer = RougeScorer(["rouge1"], use_stemmer=False)
+    return [scorer.score(theirs, ours)["rouge1"].fmeasure for ours, theirs in zip(candidates, references, strict=True)]
+
+
+def bertscore(candidates: list[str], references: list[str], options: dict[str, Any]) -> list[float]:
+    from bert_score import BERTScorer
+
+    # bert-score takes any path that contains "t5" for a T5 model.
+    os.chdir(options["model"])
+    scorer = BERTScorer(
+        model_type=".",
+        num_layers=options["layer"],
+        idf=options["idf"],
+        idf_sents=references if options["idf"] else None,
+        nthreads=0,
+        device=options["device"],
+    )
+    measure = ("precision", "recall", "f1").index(options["measure"])
+    return [scorer.score([ours], [theirs])[measure].item() for ours, theirs in zip(candidates, references, strict=True)]
+
+
+def bleurt(candidates: list[str], references: list[str], options: dict[str, Any]) -> list[float]:
+    import torch
+    from bleurt_pytorch import BleurtForSequenceClassification, BleurtTokenizer
+
+    model = BleurtForSequenceClassification.from_pretrained(options["model"]).eval().to(options["device"])
+    tokenizer = BleurtTokenizer.from_pretrained(options["model"])
+    values = []
+    for ours, theirs in zip(candidates, references, strict=True):
+        inputs = tokenizer([theirs], [ours], truncation=True, max_length=512, return_tensors="pt")
+        with torch.no_grad():
+            values.append(model(**inputs.to(options["device"])).logits.item())
+    return values
+
+
+def main(request_file: str, answer_file: str) -> None:
+    request = json.loads(Path(request_file).read_bytes())
+    raw = list(zip(request["candidates"], request["references"], strict=True))
+    scorer = {"rouge1": rouge1, "bertscore": bertscore, "bleurt": bleurt}[request["metric"]]
+    values = scorer(
+        [preprocess(ours) for ours, _ in raw], [preprocess(theirs) for _, theirs in raw], request["options"]
+    )
+    if scorer is not bleurt:
+        values = [1.0 if pair == ("", "") else value for pair, value in zip(raw, values, strict=True)]
+    Path(answer_file).write_text(json.dumps(values))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

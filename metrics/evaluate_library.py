@@ -1,0 +1,124 @@
+"""Any text metric of Hugging Face's `evaluate` library."""
+
+import json
+import math
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+from pydantic import model_validator
+
+import harness
+
+from .text import TextOptions, preprocess
+
+
+class Evaluate(harness.Metric):
+    """Any metric of the evaluate library, written hf:NAME or hf:PATH."""
+
+    name = "hf"
+    version = "1"
+
+    class Options(TextOptions):
+        source: str
+        """What follows `hf:`. The script that it names is run: give only one that you trust."""
+        key: str | None = None
+        """Which of its results is the score, where it has several."""
+        config: str | None = None
+        """Its configuration's name."""
+        arguments: dict[str, Any] = {}
+        """Further arguments of its compute method, as a JSON object."""
+        raw: bool = False
+        """Skip the organizers' preprocessing."""
+        script: harness.Checkpoint | None = None
+        """Filled in from a local source, so that an edit to the script starts a new board."""
+
+        @model_validator(mode="before")
+        @classmethod
+        def _complete(cls, given: dict[str, Any]) -> dict[str, Any]:
+            source = os.path.expanduser(str(given.get("source", "")))
+            given = given | {"script": source if os.path.exists(source) else None}
+            if isinstance(given.get("arguments"), str):
+                given["arguments"] = json.loads(given["arguments"])
+            return given
+
+    def check(self) -> None:
+        harness.require("evaluate")
+        if not self.options.source:
+            raise harness.InputError("hf: names no metric. Write it as hf:sacrebleu or hf:path/to/script.py.")
+        # A trial finds a wrong key or a missing argument now, and not after hours of predicting.
+        self._values(["a synthetic chest image"] * 2, ["a synthetic image of the chest"] * 2)
+
+    def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
+        ours, theirs = list(candidates), references.captions
+        if not self.options.raw:
+            ours, theirs = preprocess(ours, self.options.numbers), preprocess(theirs, self.options.numbers)
+        whole = self._values(ours, theirs)
+        if isinstance(whole, list):
+            return harness.Scores(whole)
+        values, notes = [], []
+        with harness.progress(f"hf:{self.options.source}", len(ours)) as advance:
+            for candidate, reference in zip(ours, theirs, strict=True):
+                try:
+                    values.append(self._values([candidate], [reference]))
+                except ZeroDivisionError:
+                    values.append(math.nan)
+                advance(1)
+        if undefined := sum(map(math.isnan, values)):
+            notes.append(f"It is undefined for {undefined} of the images alone. The total covers them all.")
+        is_mean = math.isclose(math.fsum(values) / len(values), whole, rel_tol=1e-9, abs_tol=1e-12)
+        return harness.Scores(values, None if is_mean else whole, notes)
+
+    @cached_property
+    def _module(self) -> Any:
+        import evaluate
+
+        source = os.path.abspath(self.options.script) if self.options.script else self.options.source
+        try:
+            with redirect_stdout(sys.stderr):
+                module = evaluate.load(source, self.options.config, keep_in_memory=True, seed=0)
+        except Exception as error:  # anything that the script, the hub or its HTTP library raises
+            raise harness.Unavailable(
+                f"evaluate could not load {self.options.source} ({' '.join(str(error).split())}). Check the name. "
+                "On an offline node, give the script's path: hf:path/to/script.py"
+            ) from error
+        if not all({"predictions", "references"} <= set(features) for features in _listed(module.features)):
+            raise harness.Unavailable(f"{self.options.source} does not compare predictions with references.")
+        return module
+
+    def _values(self, candidates: list[str], references: list[str]) -> Any:
+        """The chosen result: a number, or a list with one an image."""
+        takes_one = any(getattr(each["references"], "dtype", "") == "string" for each in _listed(self._module.features))
+        with redirect_stdout(sys.stderr):
+            results = self._module.compute(
+                predictions=candidates,
+                references=references if takes_one else [[reference] for reference in references],
+                **self.options.arguments,
+            )
+        results = results if isinstance(results, dict) else {"score": results}
+        value = results[self._key(results)]
+        if isinstance(value, Real):
+            return float(value)
+        if hasattr(value, "__len__") and len(value) == len(candidates) and all(isinstance(v, Real) for v in value):
+            return [float(each) for each in value]
+        raise harness.InputError(
+            f"The result {self._key(results)} of {self.options.source} is neither a number nor one number an image. "
+            f"Choose another with --set hf:{self.options.source}.key=NAME."
+        )
+
+    def _key(self, results: dict[str, Any]) -> str:
+        usual = [*results] if len(results) == 1 else ["score", self._module.name]
+        for key in [self.options.key] if self.options.key else usual:
+            if key in results:
+                return key
+        raise harness.InputError(
+            f"The metric gives {', '.join(results)}. Choose one with --set hf:{self.options.source}.key=NAME."
+        )
+
+
+def _listed(features: Any) -> list[Any]:
+    return features if isinstance(features, list) else [features]
