@@ -2,14 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import count
 
+from rich.cells import cell_len
+
 from ..boards.model import LEVEL, Board, Row
-from .text import DECIMALS, decimals_for, duration, number, p_value, span, without_folders
+from .text import DECIMALS, decimals_for, duration, number, one_line, p_value, span, without_folders
 
 LIKE_BEST = "≈"
 UNCONFIRMED = "*"
+UNCONFIRMED_NOTE = f"{UNCONFIRMED} unconfirmed: the organizers' exact settings for this metric are not known."
+GAP = 2
+# The least room for names. The second is used only where it saves a table.
+_NAME_WIDTHS = (30, 23)
 _ID_LENGTH = 6
 _NAMED_IN_A_NOTE = 3
 
@@ -22,6 +29,10 @@ class Column:
     """The rows that hold its best value."""
     left: bool = False
 
+    @cached_property
+    def width(self) -> int:
+        return max(cell_len(one_line(text)) for text in [self.name, *self.cells])
+
 
 @dataclass
 class Sheet:
@@ -32,6 +43,26 @@ class Sheet:
     notes: list[str] = field(default_factory=list)
     rule: int | None = None
     """The first of the rows that are set apart."""
+
+    def exported(self) -> "Sheet":
+        """Without this machine's folders, which the names of the rows never hold."""
+        return replace(self, title=without_folders(self.title), notes=[without_folders(note) for note in self.notes])
+
+    def panels(self, width: int) -> list[list[Column]]:
+        """Columns that do not fit go to further tables under the same row names, so that no number is ever cut."""
+        return min((self._packed(width, min(self.keys[-1].width, least)) for least in _NAME_WIDTHS), key=len)
+
+    def _packed(self, width: int, narrowest: int) -> list[list[Column]]:
+        panels: list[list[Column]] = [[]]
+        for column in self.columns:
+            if panels[-1] and self.name_width([*panels[-1], column], width) < narrowest:
+                panels.append([])
+            panels[-1].append(column)
+        return panels
+
+    def name_width(self, panel: list[Column], width: int) -> int:
+        *others, name = self.keys
+        return max(1, min(name.width, width - sum(column.width + GAP for column in others + panel)))
 
 
 def board_sheet(board: Board) -> Sheet:
@@ -49,8 +80,7 @@ def board_sheet(board: Board) -> Sheet:
     if any(row.seconds for row in rows):
         columns.append(Column("time", [duration(row.seconds) for row in rows]))
     columns.append(Column("run", short_ids(rows), left=True))
-    names = [name + "".join(f" [{mark}]" for mark in row.marks) for name, row in zip(names_of(rows), rows, strict=True)]
-    keys = [Column("#", [rank_of(row) for row in rows], left=True), Column("system", names, left=True)]
+    keys = [Column("#", [rank_of(row) for row in rows], left=True), Column("system", names_of(rows), left=True)]
     rule = next((index for index, row in enumerate(rows) if row.apart), None)
     return Sheet(board.title, keys, columns, board_notes(board), rule or None)
 
@@ -77,8 +107,8 @@ def short_ids(rows: list[Row]) -> list[str]:
 
 
 def names_of(rows: list[Row]) -> list[str]:
-    """The labels, with the run's id after any that two rows share."""
-    labels = [without_folders(row.label) for row in rows]
+    """The labels with their marks, and with the run's id where two rows would look alike."""
+    labels = [without_folders(row.label) + "".join(f" [{mark}]" for mark in row.marks) for row in rows]
     counts = Counter(labels)
     return [label + f" #{short}" * (counts[label] > 1) for label, short in zip(labels, short_ids(rows), strict=True)]
 
@@ -96,7 +126,7 @@ def board_notes(board: Board) -> list[str]:
     if board.metric and not board.scores[board.metric].is_mean:
         notes.append(f"{board.metric} is a total over the split, not a mean of images, so it has no interval or test.")
     if any(board.scores[name].unconfirmed for name in board.measured):
-        notes.append(f"{UNCONFIRMED} unconfirmed: the organizers' exact settings for this metric are not known.")
+        notes.append(UNCONFIRMED_NOTE)
     notes += _by_reason(board, lambda row: [(f"[{mark}]", _mark_note(mark, why)) for mark, why in row.marks.items()])
     notes += _by_reason(board, lambda row: _metric_notes(board.metrics, row))
     return notes

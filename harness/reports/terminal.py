@@ -4,16 +4,14 @@ from collections.abc import Sequence
 from typing import IO
 
 from rich import box
-from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from .sheet import Column, Sheet
-from .text import one_line
+from .sheet import GAP, Column, Sheet
+from .text import one_line, wrap_name
 
-_GAP = 2
-_NARROWEST_NAME = 28
+_RULES = box.Box("    \n    \n ── \n    \n ┄┄ \n ── \n    \n    \n")
 
 
 def open_console(file: IO[str] | None = None, width: int | None = None) -> Console:
@@ -25,7 +23,7 @@ def print_sheets(console: Console, sheets: Sequence[Sheet]) -> None:
         if index:
             console.print()
         console.print(Text(one_line(sheet.title), "bold"))
-        for panel in _panels(sheet, console.width):
+        for panel in sheet.panels(console.width):
             console.print()
             console.print(_table(sheet, panel, console.width))
         if sheet.notes:
@@ -33,7 +31,12 @@ def print_sheets(console: Console, sheets: Sequence[Sheet]) -> None:
             print_fields(console, [("·", note) for note in sheet.notes], gap=1)
 
 
-def print_fields(console: Console, fields: Sequence[tuple[str, str]], gap: int = _GAP) -> None:
+def print_heading(console: Console, text: str) -> None:
+    console.print()
+    console.print(Text(one_line(text), "bold"))
+
+
+def print_fields(console: Console, fields: Sequence[tuple[str, str]], gap: int = GAP) -> None:
     """Names on the left, and their texts wrapped beside them."""
     grid = Table.grid(padding=(0, gap))
     grid.add_column(style="dim", overflow="fold", max_width=console.width // 3)
@@ -43,37 +46,19 @@ def print_fields(console: Console, fields: Sequence[tuple[str, str]], gap: int =
     console.print(grid)
 
 
-def _width(column: Column) -> int:
-    return max(cell_len(one_line(text)) for text in [column.name, *column.cells])
-
-
-def _panels(sheet: Sheet, width: int) -> list[list[Column]]:
-    """Columns that do not fit go to further tables under the same row names, so that no number is ever cut."""
-    *fixed, name = sheet.keys
-    room = width - sum(_width(key) + _GAP for key in fixed) - min(_width(name), _NARROWEST_NAME)
-    panels: list[list[Column]] = [[]]
-    for column in sheet.columns:
-        if panels[-1] and sum(_width(each) + _GAP for each in [*panels[-1], column]) > room:
-            panels.append([])
-        panels[-1].append(column)
-    return panels
-
-
 def _table(sheet: Sheet, panel: list[Column], width: int) -> Table:
     columns, name = sheet.keys + panel, sheet.keys[-1]
-    spare = width - sum(_width(column) + _GAP for column in columns if column is not name)
+    name_width = sheet.name_width(panel, width)
     table = Table(box=_RULES, show_edge=False, padding=(0, 1, 0, 0), pad_edge=False, border_style="dim")
     for column in columns:
         table.add_column(
             Text(one_line(column.name)),
             justify="left" if column.left else "right",
-            width=max(min(_width(column), spare), 1) if column is name else _width(column),
+            width=name_width if column is name else column.width,
             overflow="fold",
         )
     for row in range(len(name.cells)):
         cells = [Text(one_line(column.cells[row]), "bold" if row in column.bold else "") for column in columns]
+        cells[len(sheet.keys) - 1] = Text("\n".join(wrap_name(one_line(name.cells[row]), name_width)))
         table.add_row(*cells, end_section=row + 1 == sheet.rule)
     return table
-
-
-_RULES = box.Box("    \n    \n ── \n    \n ┄┄ \n ── \n    \n    \n")

@@ -15,6 +15,16 @@ def one_line(text: str) -> str:
     return printable(re.sub(r"[\t\n\r\u2028\u2029]+", " ", text))
 
 
+def wrap_name(name: str, width: int) -> list[str]:
+    """Break after a space or an opening bracket, and indent what follows, so that each run stands out."""
+    lines = [""]
+    for piece in re.split(r"(?<=[ (])", name):
+        if lines[-1].strip() and len((lines[-1] + piece).rstrip()) > width:
+            lines.append("  ")
+        lines[-1] += piece
+    return [line.rstrip() for line in lines]
+
+
 def without_folders(text: str) -> str:
     """Cut each absolute path to its last part, since exports leave the machine."""
     return _FOLDERS.sub("…/", text)
@@ -31,7 +41,7 @@ def decimals_for(values: Iterable[float]) -> int:
 
 
 def number(value: float | None, decimals: int = DECIMALS, signed: bool = False) -> str:
-    return "" if value is None else f"{value:{'+' * (signed and value != 0)}.{decimals}f}"
+    return "" if value is None else f"{value:{'+' if signed and value else ''}.{decimals}f}"
 
 
 def span(interval: tuple[float, float] | None, signed: bool = False) -> str:

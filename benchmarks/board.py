@@ -1,0 +1,84 @@
+"""Time `harness leaderboard` on a large synthetic board, cold and warm, and count its false alarms.
+
+Usage: python benchmarks/board.py [--runs 100] [--images 17000]
+"""
+
+import argparse
+import os
+import resource
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from harness.boards.statistics import corrected_p
+
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+from stored_runs import store
+
+METRICS = ("bertscore", "rouge1", "bleu1", "cider")
+REPEATS = 3
+
+
+def fill(runs: int, images: int) -> None:
+    random = np.random.default_rng(0)
+    shared = {name: random.random(images) for name in METRICS[1:]}
+    difficulty = random.normal(0.6, 0.05, images)
+    for run in range(runs):
+        # Only the ranking metric's per-image scores are read, so only they differ between runs.
+        store(
+            f"system{run}", {METRICS[0]: difficulty + random.normal(run * 2e-5, 0.02, images), **shared}, synthetic=True
+        )
+
+
+def timed() -> tuple[float, float]:
+    """The wall and CPU seconds of the whole command."""
+    cpu, start = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    table = subprocess.run([sys.executable, "-m", "harness", "leaderboard"], capture_output=True, check=True).stdout
+    wall = time.perf_counter() - start
+    if b"95% interval" not in table or b"randomisation test" not in table:
+        raise SystemExit("The board has no intervals or tests.")
+    return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+
+
+def false_alarms(systems: int, trials: int = 1000, images: int = 200) -> tuple[float, float]:
+    """Among equal systems, the share of runs called worse than the best, and of boards with any such run."""
+    random = np.random.default_rng(1)
+    rejected = []
+    for _ in range(trials):
+        scores = random.normal(size=(systems, images))
+        best = scores.mean(axis=1).argmax()
+        rejected.append(corrected_p(scores[best] - np.delete(scores, best, axis=0)) <= 0.05)
+    return float(np.mean(rejected)), float(np.any(rejected, axis=1).mean())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--runs", type=int, default=100)
+    parser.add_argument("--images", type=int, default=17_000)
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["HARNESS_HOME"] = home
+        os.chdir(home)
+        fill(arguments.runs, arguments.images)
+        times: dict[str, list[tuple[float, float]]] = {"first time": [], "second time": []}
+        for _ in range(REPEATS):
+            shutil.rmtree(Path(home, "cache"), ignore_errors=True)
+            for measured in times.values():
+                measured.append(timed())
+    print(f"{arguments.runs} runs × {arguments.images:,} images, median of {REPEATS}")
+    for name, measured in times.items():
+        wall, cpu = map(statistics.median, zip(*measured, strict=True))
+        print(f"  {name}: {wall:.2f} s ({cpu:.2f} s of CPU)")
+    for systems in (2, 10):
+        runs, boards = false_alarms(systems)
+        print(f"{systems} equal systems: {runs:.1%} of runs are called worse than the best, on {boards:.1%} of boards")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,66 @@
+"""Where on a split the scores come from: modalities, and rare or common concepts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from .model import Row
+
+MODALITIES = {
+    "C0040405": "CT",
+    "C1306645": "X-ray",
+    "C0024485": "MRI",
+    "C0041618": "ultrasound",
+    "C0002978": "angiogram",
+    "C0032743": "PET",
+    "C0920367": "OCT",
+}
+_FREQUENCIES = ("0", "1–9", "10–99", "100–999", "1,000+")
+
+
+@dataclass
+class Group:
+    name: str
+    size: int
+    values: list[float | None]
+    """One a run."""
+
+
+def by_modality(per_image: np.ndarray, concepts: Sequence[Sequence[str]]) -> list[Group]:
+    """Each run's mean over the images of a modality. An image with several counts in each of them."""
+    members = {name: np.array([cui in each for each in concepts]) for cui, name in MODALITIES.items()}
+    members["other"] = ~np.any(list(members.values()), axis=0)
+    if members["other"].all():
+        return []
+    return [
+        Group(name, int(chosen.sum()), [_mean(values[chosen]) for values in per_image])
+        for name, chosen in members.items()
+        if chosen.any()
+    ]
+
+
+def by_frequency(rows: Sequence[Row], gold: Sequence[Sequence[str]], counts: Counter[str]) -> list[Group]:
+    """Each run's F1, pooled over all images and the concepts whose count has the same number of digits."""
+
+    def band(concept: str) -> str:
+        return _FREQUENCIES[min(len(str(counts[concept] or "")), len(_FREQUENCIES) - 1)]
+
+    in_gold = Counter(band(concept) for concepts in gold for concept in set(concepts))
+    distinct = Counter(band(concept) for concept in {concept for concepts in gold for concept in concepts})
+    groups = [Group(name, distinct[name], []) for name in _FREQUENCIES if in_gold[name]]
+    for row in rows:
+        predicted: Counter[str] = Counter()
+        right: Counter[str] = Counter()
+        for prediction, concepts in zip(row.run.predictions(), gold, strict=True):
+            predicted.update(map(band, set(prediction["value"])))
+            right.update(map(band, set(prediction["value"]) & set(concepts)))
+        for group in groups:
+            group.values.append(2 * right[group.name] / (predicted[group.name] + in_gold[group.name]))
+    return groups
+
+
+def _mean(values: np.ndarray) -> float | None:
+    present = values[~np.isnan(values)]
+    return float(present.mean()) if len(present) else None

@@ -1,0 +1,73 @@
+"""What reports take from outside a run: the gold labels, and the dataset if it is still there."""
+
+from collections import Counter
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from ..data.dataset import Dataset
+from ..errors import InputError
+from ..store.gold import read_gold
+from ..store.workspace import Workspace
+from .model import Row
+
+if TYPE_CHECKING:
+    from PIL import Image
+
+T = TypeVar("T")
+
+
+class Context:
+    """Whatever comes from the dataset is None once its folder is gone."""
+
+    def __init__(self, workspace: Workspace, row: Row) -> None:
+        self._workspace, self._evaluation = workspace, row.evaluation
+        self._split, self._task = row.run.record.split, row.run.record.task
+
+    @cached_property
+    def gold(self) -> dict[str, Any]:
+        return read_gold(self._workspace, self._evaluation.gold)
+
+    @cached_property
+    def concepts(self) -> list[list[str]] | None:
+        """Each image's gold concepts, also on a board of captions."""
+        if self._task == "concepts":
+            return list(self.gold.values())
+        split = self._from_dataset(lambda dataset: dataset.split(self._split, "concepts"))
+        known = self._from_dataset(lambda _: split and dict(zip(split.ids, split.concepts, strict=True)))
+        return [known.get(image_id, []) for image_id in self.gold] if known else None
+
+    @cached_property
+    def training_counts(self) -> Counter[str] | None:
+        labels = self._from_dataset(lambda dataset: dataset.split("train", "concepts").concepts)
+        return Counter(concept for concepts in labels for concept in concepts) if labels else None
+
+    def image(self, image_id: str) -> "Image.Image | None":
+        def read(dataset: Dataset) -> "Image.Image":
+            return dataset.split(self._split, self._task)._subset([image_id]).images[0]
+
+        return self._from_dataset(read)
+
+    def as_text(self, value: Any) -> str:
+        """A caption, or concepts with their names."""
+        if isinstance(value, str):
+            return value
+        return "; ".join(f"{self._names[cui]} ({cui})" if cui in self._names else cui for cui in value)
+
+    @cached_property
+    def _names(self) -> dict[str, str]:
+        return self._from_dataset(lambda dataset: dataset.concept_names) or {}
+
+    @cached_property
+    def _dataset(self) -> Dataset | None:
+        try:
+            return Dataset(Path(self._evaluation.dataset_path), self._workspace)
+        except (InputError, OSError):
+            return None
+
+    def _from_dataset(self, read: Callable[[Dataset], T]) -> T | None:
+        try:
+            return read(self._dataset) if self._dataset else None
+        except (InputError, OSError):
+            return None
