@@ -100,6 +100,7 @@ def _cached_snapshot(repo: str) -> Path | None:
 
 def _download(repo: str, inner: str | None, cached: Path | None) -> Path:
     from huggingface_hub import list_repo_files, snapshot_download
+    from tqdm import tqdm
 
     try:
         listed = list_repo_files(repo)
@@ -112,7 +113,9 @@ def _download(repo: str, inner: str | None, cached: Path | None) -> Path:
             wanted += [name for name in top if any(fnmatch(name, p) for p in _SMALL_FILES)]
         if cached is None:
             say(f"Downloading {repo}")
-        snapshot = Path(snapshot_download(repo, allow_patterns=wanted or ["config.json"]))
+        # A bar of our own choosing, since the hub's are switched off for the sake of quiet loading.
+        bar = tqdm if cached is None else None
+        snapshot = Path(snapshot_download(repo, allow_patterns=wanted or ["config.json"], tqdm_class=bar))
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
         if cached is not None and _is_complete(cached, inner):
             return cached
@@ -131,4 +134,5 @@ def _download(repo: str, inner: str | None, cached: Path | None) -> Path:
 def quiet_model_libraries() -> None:
     """Keep their loading reports out of our output, unless the user asked for them."""
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
+    os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

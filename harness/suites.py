@@ -20,6 +20,8 @@ class Entry:
     system: str
     options: dict[str, Any]
     id: str | None
+    paper: str | None
+    """The system to use instead under `--models paper`."""
     place: str
 
 
@@ -31,7 +33,7 @@ class Suite:
 
 
 def load_suite(name: str) -> Suite:
-    folder = Path(str(resources.files("harness.leaderboards").joinpath("baselines.toml"))).parent
+    folder = Path(str(resources.files("harness.leaderboards")))
     built_in = {path.stem: path for path in folder.glob("*.toml")}
     path = Path(name) if Path(name).is_file() else built_in.get(name)
     if path is None:
@@ -52,7 +54,8 @@ def load_suite(name: str) -> Suite:
         if not isinstance(run.get("system"), str):
             raise InputError(f'{place}: this run names no system. Add a line such as system = "knn".')
         run_id = run.pop("id", None)
-        entries.append(Entry(run.pop("system"), run, None if run_id is None else str(run_id), place))
+        system, paper = run.pop("system"), run.pop("paper", None)
+        entries.append(Entry(system, run, run_id and str(run_id), paper and str(paper), place))
     return Suite(path, defaults, entries)
 
 
@@ -62,7 +65,8 @@ def resolve_suite(bench: Bench, suite: Suite) -> tuple[dict[Node, str | None], l
     failures = []
     for entry in suite.entries:
         try:
-            for node in expand(bench.planner, entry.system, entry.options):
+            system = entry.paper if entry.paper and bench.settings.models == "paper" else entry.system
+            for node in expand(bench.planner, system, entry.options):
                 nodes.setdefault(node, entry.id)
         except HarnessError as error:
             say(f"error: {entry.place}: {error}")

@@ -84,7 +84,8 @@ class Cluster:
         """Each worker takes the next call as soon as it is free."""
         import ray
 
-        waiting, idle, running = list(enumerate(calls))[::-1], list(self._workers), {}
+        waiting, idle = list(enumerate(calls))[::-1], list(self._workers)
+        running: dict[Any, tuple[int, Any]] = {}
         while waiting or running:
             while waiting and idle:
                 (index, call), worker = waiting.pop(), idle.pop()

@@ -151,5 +151,6 @@ class Evaluator:
             environment=describe_machine(bench.planner.device.chosen)
             | {"batch_size": self._engine.batch_size(node), "workers": settings.workers}
             | {"dataset_path": str(bench.dataset.root)},
+            batches=self._engine.saved(node, images).folder.name,
             command=["eval", "--system", node.label, *size_arguments, *bench.data_arguments()],
         )

@@ -69,8 +69,8 @@ class Node:
             value = self.shown_options[name]
             if (value if name in self.references else getattr(self.options, name)) != default:
                 changed[name] = value
-        name, field = next(iter(self.cls.Options.model_fields.items()), ("", None))
-        members = changed.pop(name) if field and field.is_required() and isinstance(changed[name], list) else []
+        first = next(iter(self.cls.Options.model_fields), "")
+        members = changed.pop(first) if takes_list(self.cls, first) and changed.get(first) else []
         return render_call(self.cls.name, members, changed)
 
     @property
@@ -86,7 +86,7 @@ class Node:
     @cached_property
     def lineage(self) -> list["Node"]:
         """Everything that it builds on, each before its dependents, and then itself."""
-        return list({node.identity: node for part in self.parts.values() for node in part.lineage}.values()) + [self]
+        return [*{node.identity: node for part in self.parts.values() for node in part.lineage}.values(), self]
 
     @property
     def checkpoint_names(self) -> list[str]:

@@ -45,7 +45,8 @@ class Recorder:
         scores: dict[str, ScoreRecord] = {}
         try:
             for ready in self.metrics:
-                scores[ready.name] = self._score(run, ready, candidates)
+                unconfirmed = ready.metric.unconfirmed or ready.name in self._scorer.protocol.unconfirmed
+                scores[ready.name] = self._score(run, ready, candidates).model_copy(update={"unconfirmed": unconfirmed})
         except HarnessError as error:
             error.args = (f"{error}\nThe predictions are kept as the run {run.id}; repeat the command to score them.",)
             raise
@@ -96,7 +97,6 @@ class Recorder:
             file=file,
             sha256=digest_bytes(content),
             is_mean=scores.total is None,
-            unconfirmed=ready.metric.unconfirmed,
             notes=list(scores.notes),
         )
         # Remembered now, so that a later metric's failure does not cost this one.

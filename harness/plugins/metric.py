@@ -55,3 +55,5 @@ class Protocol:
     captions: ClassVar[Sequence[str]] = ()
     concepts: ClassVar[Sequence[str]] = ("f1", "f1_secondary")
     settings: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
+    unconfirmed: ClassVar[Sequence[str]] = ()
+    """The metrics whose settings are unknown for this edition alone."""

@@ -28,14 +28,14 @@ class SavedPredictions:
     """One system's predictions for one set of images, as far as they have got."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self.folder = folder
         self.by_id: dict[str, Prediction] = {}
         self.seconds = 0.0
         self._read: set[str] = set()
 
     def refresh(self) -> None:
         """Take in the batches that other processes have saved. A damaged one is simply predicted again."""
-        for path in sorted(self._folder.glob("*.batch")):
+        for path in sorted(self.folder.glob("*.batch")):
             if path.name not in self._read:
                 self._read.add(path.name)
                 with contextlib.suppress(OSError):
@@ -45,7 +45,7 @@ class SavedPredictions:
     def add(self, predictions: Mapping[str, Prediction], seconds: float) -> None:
         batch = {"seconds": seconds, "rows": [to_row(*entry) for entry in predictions.items()]}
         name = f"{uuid.uuid4().hex}.batch"
-        write_atomically(self._folder / name, seal(json.dumps(batch).encode()))
+        write_atomically(self.folder / name, seal(json.dumps(batch).encode()))
         self._read.add(name)
         self._take(batch)
 

@@ -63,6 +63,8 @@ class RunRecord(BaseModel):
     environment: dict[str, Any] = {}
     command: list[str] = []
     """The arguments that reproduce the predictions."""
+    batches: str | None = None
+    """The folder under cache/predictions that the predictions were gathered from."""
     predictions: str = ""
     """The SHA-256 of predictions.jsonl."""
 
@@ -263,7 +265,8 @@ def save_run(workspace: Workspace, record: RunRecord, predictions: list[dict[str
 def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> None:
     """Put a scored run on its board, together with the scores that it already had there."""
     with workspace.lock(f"run-{run.id}"):
-        merged, others = evaluation.model_copy(deep=True), []
+        merged = evaluation.model_copy(deep=True)
+        others: list[Evaluation] = []
         for earlier in reversed(read_run(run.folder).evaluations):
             if earlier.agrees_with(merged):
                 merged.scores = earlier.scores | merged.scores

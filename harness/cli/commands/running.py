@@ -107,8 +107,8 @@ def fit(
             bench.engine.check(node)
         for node in nodes:
             bench.engine.fit(node)
-        models = [bench.engine.model_of(part) for node in nodes for part in node.lineage]
-        for folder in dict.fromkeys(model.folder for model in models if model):
+        fitted = [bench.engine.model_of(part) for node in nodes for part in node.lineage]
+        for folder in dict.fromkeys(model.folder for model in fitted if model):
             print_wrapped(str(folder))
 
 

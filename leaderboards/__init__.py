@@ -1,0 +1,1 @@
+"""Data only: suites and published scores."""

@@ -1,0 +1,31 @@
+from typing import TYPE_CHECKING
+
+import harness
+
+from .cnn_model import CnnModel
+from .thresholded import Thresholded, ThresholdOptions
+from .training_options import options_for
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class CnnFfnn(Thresholded):
+    """A CNN with GeM pooling and one sigmoid a concept, cut at a tuned threshold."""
+
+    name = "cnn_ffnn"
+    paper = CnnModel.paper
+
+    class Options(ThresholdOptions, CnnModel.Options):
+        pass
+
+    def builds_on(self) -> dict[str, str]:
+        return {"network": harness.spec(CnnModel.name, **options_for(CnnModel, self.options))}
+
+    def scores(self, images: harness.Images) -> tuple["np.ndarray", list[str]]:
+        network = self.parts["network"].model
+        return network.probabilities(images), network.concepts
+
+    def embed(self, images: harness.Images) -> "np.ndarray":
+        """One vector an image, for the systems that look for neighbours."""
+        return self.parts["network"].model.embed(images)

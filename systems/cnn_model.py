@@ -1,0 +1,93 @@
+"""The trained network behind `cnn_ffnn` and the neighbour systems."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+from pydantic import Field, PositiveInt
+
+import harness
+
+from .training_options import TrainingOptions
+
+if TYPE_CHECKING:
+    import numpy as np
+
+
+class CnnModel(harness.Part):
+    """The weights of cnn_ffnn: an encoder, GeM pooling and a sigmoid head."""
+
+    name = "cnn_model"
+    distributed = True
+    paper = {"encoder": "timm/efficientnet_b0.ra_in1k", "finetune": True}
+
+    class Options(TrainingOptions):
+        encoder: harness.Checkpoint = "timm/resnet18.a1_in1k"
+        """A timm model or a transformers vision backbone, on the hub or in a folder."""
+        finetune: bool = False
+        """Train the encoder too."""
+        image_size: int = Field(224, ge=32, le=2048)
+        pooling: Literal["gem", "mean"] = "gem"
+        """GeM drops negative activations, so use mean with a vision transformer."""
+        standardize: bool = False
+        """Give each pooled channel mean 0 and variance 1 on the training images, before training starts."""
+        hidden: list[PositiveInt] = []
+        """The widths of the head's hidden layers."""
+        dropout: float = Field(0.0, ge=0, lt=1)
+        epochs: int = Field(100, ge=0)
+        schedule: Literal["constant", "plateau", "linear"] = "plateau"
+
+    def learns_from(self) -> tuple[str, ...]:
+        return ("images", "concepts")
+
+    def fit(self, data: harness.Training) -> dict[str, Any]:
+        import torch
+
+        from .cnn_network import Network
+        from .multi_hot import multi_hot
+        from .training import Examples, Trainer, drop_checkpoint, is_first_process, save_tensors
+
+        concepts = sorted({concept for row in data.train.concepts for concept in row})
+        torch.manual_seed(self.options.seed)
+        network = Network(self, len(concepts)).to(self.device).eval()
+
+        def examples(split: harness.Split) -> Examples:
+            read, targets = network.reader(split.images), torch.from_numpy(multi_hot(split.concepts, concepts))
+
+            def loss(rows: list[int]) -> torch.Tensor:
+                logits, wanted = network(read(rows)).float(), targets[rows].to(self.device).float()
+                return torch.nn.functional.binary_cross_entropy_with_logits(logits, wanted, reduction="sum")
+
+            return Examples(loss, [1] * len(split))
+
+        with torch.no_grad():
+            channels = network.reader(data.train.images[:1])([0]).shape[1]
+            # Seeded again: building a frozen encoder draws random numbers, but only when the cache lacks an image.
+            torch.manual_seed(self.options.seed)
+            network.add_head(channels)
+            share = torch.from_numpy(multi_hot(data.train.concepts, concepts).mean(0))
+            network.head[-1].get_parameter("bias").copy_(torch.logit(share, eps=1e-4))
+            if self.options.standardize:
+                pooled = torch.from_numpy(network.over(data.train.images, network.embed))
+                network.get_buffer("centre").copy_(pooled.mean(0))
+                network.get_buffer("spread").copy_(pooled.std(0) + 0.1 * pooled.std(0).mean() + 1e-6)
+        trainer = Trainer(network, self.options, self.device)
+        losses = trainer.fit(examples(data.train), examples(data.valid), self.folder, "the tagger")
+        if is_first_process():
+            save_tensors(network.state_dict(), self.folder / "network.safetensors")
+            drop_checkpoint(self.folder)
+        return {"concepts": concepts, "channels": channels, "validation_losses": losses}
+
+    def load(self) -> None:
+        from safetensors.torch import load_file
+
+        from .cnn_network import Network
+
+        self.concepts: list[str] = self.state["concepts"]
+        self._network = Network(self, len(self.concepts))
+        self._network.add_head(self.state["channels"])
+        self._network.load_state_dict(load_file(self.folder / "network.safetensors"))
+
+    def embed(self, images: harness.Images) -> "np.ndarray":
+        return self._network.over(images, self._network.embed)
+
+    def probabilities(self, images: harness.Images) -> "np.ndarray":
+        return self._network.over(images, lambda maps: self._network(maps).sigmoid())

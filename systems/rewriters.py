@@ -1,0 +1,56 @@
+"""Captioners that rewrite another captioner's drafts."""
+
+from typing import Literal
+
+import harness
+
+from .caption_pool import CaptionPool
+from .image_index import index_of
+from .rewriter_model import NeighbourCaptionOptions, RewriterModel, RewriterOptions, input_texts
+from .searching import Searching, SearchOptions
+from .training_options import options_for
+
+_PAPER_TRAINING = {"max_input_tokens": 512, "epochs": 20, "learning_rate": 5e-5, "schedule": "constant"}
+
+
+class Rephraser(Searching):
+    """A T5 trained to turn a draft into the gold caption."""
+
+    name = "rephraser"
+    # PhysioNet distributes it as a folder of this name, under an agreement that each user signs.
+    paper = _PAPER_TRAINING | {"base": "Clinical-T5-Large"}
+
+    class Options(SearchOptions, RewriterOptions):
+        pass
+
+    def builds_on(self) -> dict[str, str]:
+        options = {"k": 0, "tagger": None} | options_for(RewriterModel, self.options)
+        return {"draft": self.options.draft, "model": harness.spec(RewriterModel.name, **options)}
+
+    def prompt(self, images: harness.Images) -> harness.Prompt:
+        rewriter, neighbours, pool = self.parts["model"].model, None, []
+        if "index" in self.parts:
+            neighbours = self.parts["index"].model.neighbours(images, self.options.k)
+            pool = self.parts["captions"].model.state
+        thresholds = [rewriter.state["threshold"]] * len(images)
+        texts = input_texts(self.parts["draft"].predict(images), neighbours, pool, thresholds)
+        return self.options.search(rewriter.model, rewriter.tokenizer, rewriter.encode(texts))
+
+
+class Synthesizer(Rephraser):
+    """A FLAN-T5 trained to write the gold caption from a draft and the captions of similar images."""
+
+    name = "synthesizer"
+    paper = _PAPER_TRAINING | {"base": "google/flan-t5-large"}
+
+    class Options(NeighbourCaptionOptions, Rephraser.Options):
+        pool: Literal["train", "all"] = "train"
+        """all also draws neighbours from valid and dev, and is allowed only when predicting test."""
+
+    def builds_on(self) -> dict[str, str]:
+        options = self.options
+        pool = {
+            "index": index_of(options.tagger, options.pool),
+            "captions": harness.spec(CaptionPool.name, pool=options.pool),
+        }
+        return super().builds_on() | (pool if options.k else {})
