@@ -1,6 +1,9 @@
 """Workspaces of synthetic runs with chosen per-image scores, written straight into the store."""
 
+import csv
+
 import numpy as np
+from PIL import Image
 
 from harness.store.disk import digest, digest_bytes, json_lines, write_atomically
 from harness.store.runs import Evaluation, RunRecord, ScoreRecord, now, save_evaluation, save_run
@@ -53,3 +56,44 @@ def noisy(mean, seed=0, images=200):
     """Per-image scores with exactly this mean."""
     noise = np.random.default_rng(seed).normal(0, 0.05, images)
     return noise - noise.mean() + mean
+
+
+AWKWARD = ["<script>alert(1)</script>", "[bold]x[/bold]", "=1+1", "50% & a_b", r"a|b *c* _d_ `e` \f {g} #h $i$ ~^"]
+
+PLUGIN = """
+import harness
+
+
+class Echo(harness.Captioner):
+    name = "echo"
+
+    class Options(harness.Options):
+        alpha: float = 0.1
+
+    def predict(self, images):
+        words = "ct scan of the chest showing a mass in the left lung".split()
+        return [" ".join(words[: 2 + int(self.options.alpha * 20)]) for _ in images]
+"""
+
+
+def write_dataset(folder, captions, concepts, train=(("C0040405",),) * 10):
+    """A synthetic dataset with plain grey test images, named test_0 and so on."""
+    (folder / "test").mkdir(parents=True)
+    (folder / "dataset.toml").write_text("synthetic = true")
+    tables = {
+        "test_captions": ("Caption", "test", captions),
+        "test_concepts": ("CUIs", "test", [";".join(each) for each in concepts]),
+        "train_concepts": ("CUIs", "train", [";".join(each) for each in train]),
+        "dev_concepts": ("CUIs", "dev", ["C0040405"]),
+    }
+    for name, (column, split, values) in tables.items():
+        write_rows(folder / f"{name}.csv", column, values, split)
+    for index in range(len(captions)):
+        Image.new("L", (400, 300), 20 * index % 256).save(folder / "test" / f"test_{index}.jpg")
+    return folder
+
+
+def write_rows(path, column, values, split="test"):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([("ID", column), *((f"{split}_{i}", value) for i, value in enumerate(values))])
+    return path

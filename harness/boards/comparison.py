@@ -42,11 +42,18 @@ class Comparison:
 
 
 def pick_run(workspace: Workspace, boards: list[Board], name: str, split: str | None) -> Run:
-    """As `find_run`, where `split` settles a name that was run on several."""
-    rows = [row for board in boards if board.split == split for row in board.rows]
-    by_label = {row.run.id for row in rows if row.run.record.label.replace(" ", "") == name.replace(" ", "")}
-    matches = by_label or {row.run.id for row in rows if row.run.record.system == name}
-    run = find_run(workspace, matches.pop() if len(matches) == 1 else name)
+    """As `find_run`, but also by the name on a board, and with `split` to settle a name that was run on several."""
+    rows = [row for board in boards if split in (None, board.split) for row in board.rows]
+    wanted = name.replace(" ", "")
+    matches = (
+        {row.run.id: row for row in rows if row.label.replace(" ", "") == wanted}
+        or {row.run.id: row for row in rows if row.run.record.label.replace(" ", "") == wanted}
+        or {row.run.id: row for row in rows if row.run.record.system == name}
+    )
+    if len(matches) > 1:
+        choices = "".join(f"\n  {run}  {row.run.record.split}  {row.label}" for run, row in matches.items())
+        raise InputError(f"{name!r} could be several runs. Give one's id, or --split:{choices}")
+    run = matches.popitem()[1].run if matches else find_run(workspace, name)
     if split not in (None, run.record.split):
         raise InputError(f"{name} was run on {run.record.split}, not {split}. Leave out --split, or run it there.")
     return run

@@ -1,9 +1,9 @@
 """What a board takes from dev: a score beside each row, and the choice of α."""
 
-import re
 from collections import defaultdict
 
 from ..store.disk import digest
+from .grouping import without_alpha
 from .marks import same_version
 from .model import Board, Row
 
@@ -22,13 +22,7 @@ def methods(rows: list[Row]) -> list[list[Row]]:
 
 
 def method_name(row: Row) -> str:
-    """The label without the system's own α. That of a system nested in it stays."""
-    label = row.label
-    for match in re.finditer(r"(?<=\()alpha=[^,()]*,? ?|, ?alpha=[^,()]*", label):
-        before = label[: match.start()]
-        if before.count("(") - before.count(")") == 1:
-            return (before + label[match.end() :]).replace("()", "")
-    return label
+    return without_alpha(row.label)
 
 
 def dev_board(board: Board, boards: list[Board], metric: str) -> Board | None:

@@ -72,7 +72,7 @@ class Board:
     @property
     def metrics(self) -> list[str]:
         """Those that a run has or could not get, in the protocol's order."""
-        evaluations = [row.evaluation for row in self.rows]
+        evaluations = sorted((row.evaluation for row in self.rows), key=lambda each: (-len(each.ranking), each.time))
         known = {name for each in evaluations for name in [*each.scores, *each.unavailable]}
         ordered = dict.fromkeys(name for each in evaluations for name in [*each.ranking, *each.scores])
         return [name for name in ordered if name in known]

@@ -74,7 +74,7 @@ def _only(boards: list[Board], flag: str, wanted: str | None, name_of: Callable[
 
 def _only_systems(boards: list[Board], system: str | Sequence[str]) -> list[Board]:
     def names_of(row: Row) -> set[str]:
-        return {row.run.record.system, row.run.record.label}
+        return {row.run.record.system, row.run.record.label, row.label}
 
     known = {name for board in boards for row in board.rows for name in names_of(row)}
     wanted = set()

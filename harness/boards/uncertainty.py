@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from pydantic_core import from_json
+
 from ..store.cache import Cache
 from ..store.disk import digest
 from ..store.runs import Damaged
@@ -39,9 +41,12 @@ class Uncertainty:
             score = row.evaluation.scores[metric]
             if score.sha256 not in self._values:
                 try:
-                    self._values[score.sha256] = np.array(row.run.per_image(score))
+                    lines = row.run.read(score.file, score.sha256).strip()
                 except Damaged as error:
                     raise DamagedRow(row, error) from None
+                # Four times as fast as `Run.per_image`, which would be the slowest step of a large board.
+                numbers = from_json(b"[%s]" % lines.replace(b"\n", b",").replace(b"nan", b"NaN"))
+                self._values[score.sha256] = np.array(numbers, dtype=float)
         return np.stack([self._values[row.evaluation.scores[metric].sha256] for row in rows])
 
     def intervals(self, rows: Sequence[Row], metric: str) -> dict[Row, tuple[float, float]]:

@@ -55,7 +55,13 @@ def print_run(console: Console, workspace: Workspace, run: Run, marks: dict[str,
 
 
 def _spelled(values: dict[str, Any]) -> list[tuple[str, str]]:
-    return [(name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)) for name, v in values.items()]
+    return [(name, _spell(value)) for name, value in values.items()]
+
+
+def _spell(value: Any) -> str:
+    if isinstance(value, dict):
+        return ", ".join(f"{name} {_spell(each)}" for name, each in value.items())
+    return value if isinstance(value, str) else "none" if value is None else json.dumps(value, ensure_ascii=False)
 
 
 def _print_scores(console: Console, workspace: Workspace, row: Row) -> None:

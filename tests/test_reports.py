@@ -1,0 +1,169 @@
+"""The terminal table and the exports."""
+
+import csv
+import html
+import io
+import re
+import shutil
+import subprocess
+import sys
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from markdown_it import MarkdownIt
+from PIL import Image
+from stored_runs import AWKWARD, noisy, store
+from support import ROOT, needs
+
+from harness.reports.markdown import to_markdown
+from harness.reports.sheet import Column, Sheet
+
+METRICS = "bertscore rouge1 bleu1 bleurt meteor cider clipscore refclipscore clinical_bleurt medbertscore"
+LONG = (
+    "rephraser(draft=synthesizer(draft=tuples_dmm(alpha=0.2, pairs=rare, scoring=cumulative, seed={}), k=5), beams=3)"
+)
+
+
+@pytest.fixture
+def wide():
+    """Ten metrics, and long names that differ only near their ends."""
+    for seed in range(3):
+        scores = {name: noisy(0.1 * seed + index / 100 + 0.1) for index, name in enumerate(METRICS.split())}
+        store(LONG.format(seed), scores, seconds={"fit": 400, "predict": 20})
+
+
+@pytest.fixture
+def awkward():
+    for index, name in enumerate(AWKWARD):
+        store(name, {"rouge1": noisy(0.9 - index / 10)}, synthetic=True)
+
+
+def markdown_cells(text):
+    rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
+    return re.findall(r"<td[^>]*>(.*?)</td>", rendered)
+
+
+def compiled(source, tmp_path):
+    """The text of the PDF, and TeX's log."""
+    needs(shutil.which("pdflatex") and shutil.which("pdftotext"), "pdflatex or pdftotext is not installed")
+    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + f"\n{source}\n" + r"\end{document}"
+    (tmp_path / "paper.tex").write_text(document, "ascii")
+    tex = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"], capture_output=True)
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert tex.returncode == 0, log
+    return subprocess.run(["pdftotext", "-layout", "paper.pdf", "-"], capture_output=True, text=True).stdout, log
+
+
+@pytest.mark.parametrize("width", [60, 80, 200])
+def test_the_table_fits_and_cuts_nothing(cli, wide, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    table = cli("leaderboard").out
+    assert max(map(len, table.splitlines())) <= width
+    words = table.split()
+    assert set(METRICS.split()) | {"7m"} <= set(words)
+    assert all(f"{score / 100:.4f}" in words for score in range(10, 40))
+    assert all(f"seed={seed})" in table for seed in range(3))
+
+
+def test_names_stay_text_in_the_terminal(cli, awkward):
+    store("bell\x07\x1b[31m:smile:", {"rouge1": noisy(0.1)}, synthetic=True)
+    table = cli("leaderboard").out
+    assert all(name in table for name in [*AWKWARD, r"bell\x07\x1b[31m:smile:"])
+
+
+def test_names_stay_text_in_markdown(cli, awkward):
+    cells = markdown_cells(cli("leaderboard", "--format", "markdown").out)
+    assert all(html.escape(name) in cells for name in AWKWARD)
+    assert "<strong>0.9000</strong>" in cells
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.text("ab1 _*`\\|[]()<>&#!~;-=$", min_size=1, max_size=12).map(str.strip))
+def test_any_name_survives_markdown(name):
+    assert markdown_cells(to_markdown([Sheet("title", [Column("system", [name])], [])])) == [
+        html.escape(name, quote=False)
+    ]
+
+
+def test_csv_has_full_numbers_and_no_formulas(cli, awkward):
+    store("@negative", {"rouge1": noisy(-0.123456789)}, synthetic=True)
+    rows = list(csv.DictReader(io.StringIO(cli("leaderboard", "--format", "csv").out)))
+    assert [row["label"] for row in rows] == [*AWKWARD[:2], "'=1+1", *AWKWARD[3:], "'@negative"]
+    assert float(rows[-1]["rouge1"]) == pytest.approx(-0.123456789, abs=1e-12)
+    assert float(rows[0]["interval_low"]) < 0.9 < float(rows[0]["interval_high"])
+    assert [row["rank"] for row in rows] == list("123456")
+
+
+def test_latex_compiles_and_keeps_names(cli, awkward, tmp_path):
+    store('é α 肺 "q" --x', {"rouge1": noisy(0.1)}, synthetic=True, oracle=True)
+    text, _ = compiled(cli("leaderboard", "--format", "latex").out, tmp_path)
+    # TeX draws an underscore as a rule, which the PDF's text lacks.
+    assert all(name in text for name in ["<script>alert(1)</script>", "[bold]x[/bold]", "=1+1", "50% & a", "--x"])
+    assert all(part in text for part in ["a|b *c*", r"\f {g} #h $i$", "[U+80BA]", "0.9000", "[oracle]"])
+
+
+def test_latex_stays_on_the_page(cli, wide, tmp_path):
+    for index in range(60):
+        store(f"system{index}", {"f1": noisy(index / 100, images=10)}, task="concepts")
+    source = cli("leaderboard", "--format", "latex").out + cli("leaderboard", "--published", "--format", "latex").out
+    text, log = compiled(source, tmp_path)
+    assert "Overfull" not in log
+    assert "too large" not in log
+    assert all(f"system{index} " in text for index in range(60))
+
+
+def test_every_tied_best_is_bold(cli):
+    for label, mean in (("a", 0.5), ("b", 0.5), ("c", 0.4)):
+        store(label, {"rouge1": noisy(mean)})
+    store("seer", {"rouge1": noisy(0.9)}, oracle=True)
+    assert re.findall(r"\\textbf\{(.*?)\}", cli("leaderboard", "--format", "latex").out) == ["0.5000", "0.5000"]
+
+
+@pytest.mark.parametrize("suffix", ["txt", "csv", "md", "tex", "html"])
+def test_exports_say_synthetic_and_hold_no_folder(cli, tmp_path, suffix):
+    for name in ("one", "two"):
+        scores = {"rouge1": (noisy(0.2), {"signature": f"rouge1|model:/home/someone/{name}"})}
+        unavailable = {"bleurt": r"Nothing is in C:\Users\someone\bleurt or ~/someone/bleurt."}
+        fields = {"unavailable": unavailable, "ranking": ["rouge1", "bleurt"], "dataset_path": "/home/someone/data"}
+        store(f'vlm(model="/home/someone/{name}")', scores, values=["a caption"] * 200, synthetic=True, **fields)
+    cli("leaderboard", "--out", f"new/board.{suffix}")
+    text = (tmp_path / "new" / f"board.{suffix}").read_text("utf-8")
+    assert all(part in text for part in ["synthetic", "/one", "/two", "Nothing is in"])
+    assert "someone" not in text
+    assert str(tmp_path) not in text
+
+
+def test_rows_that_would_look_alike_show_their_ids(cli):
+    ids = [store("run", {"rouge1": noisy(0.2)}, options={"file": folder}) for folder in "ab"]
+    store("run", {"rouge1": noisy(0.2)}, models="paper")
+    table = cli("leaderboard").out
+    assert all(name in table for name in [f"run #{ids[0][:6]}", f"run #{ids[1][:6]}", "run [paper size]"])
+
+
+def test_a_file_that_cannot_be_written_is_named(cli, awkward, tmp_path):
+    assert "Give --out another file" in cli("leaderboard", "--out", tmp_path, status=2).err
+
+
+def test_plot_draws_a_line_a_method(cli, tmp_path):
+    needs(shutil.which("pdftotext"), "pdftotext is not installed")
+    store("dmmcs", {"rouge1": noisy(0.2)}, alpha=0.1, synthetic=True)
+    assert "--alpha" in cli("plot", status=2).err
+    for alpha in (0.1, 0.2):
+        store("dmmcs", {"rouge1": noisy(alpha)}, alpha=alpha, synthetic=True)
+        store(f"_a(alpha={alpha}, b=$x^$)", {"rouge1": noisy(0.3)}, alpha=alpha, oracle=True, synthetic=True)
+    cli("plot")
+    text = subprocess.run(["pdftotext", "alpha.pdf", "-"], capture_output=True, text=True).stdout
+    assert all(part in text for part in ["synthetic", "rouge1", "dmmcs\n", "_a(b=$x^$) [oracle]"])
+    cli("plot", "--out", "curves.png")
+    colours = {colour[:3] for _, colour in Image.open(tmp_path / "curves.png").getcolors(1 << 24)}
+    assert {(0x2F, 0x81, 0xD6), (0xE0, 0x7B, 0x00)} <= colours
+    assert ".pdf or .png" in cli("plot", "--out", "curves.gif", status=2).err
+
+
+def test_the_readme_picture_loads_nothing(awkward, tmp_path):
+    subprocess.run([sys.executable, ROOT / "docs/images/render_board.py", "--out", "board.svg"], check=True)
+    svg = (tmp_path / "board.svg").read_text("utf-8")
+    assert "synthetic" in svg
+    assert "<script" not in svg
+    assert re.findall(r"https?://[^\"]*|@font-face", svg) == ["http://www.w3.org/2000/svg"]
