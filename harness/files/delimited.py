@@ -33,6 +33,7 @@ def read_delimited(text: str, path: Path, columns: Columns) -> Table:
     header = _find_header(top[:_TOP_LINES], path, columns)
     if header is None:
         separator = _first_separator(top, path, columns)
+        _refuse_ids_at_the_end(top, path, columns)
         records = _without_title(list(split_records(text, separator)), path)
         return Table(_two_columns(records, separator, path, columns, None))
     line, names = header.record.line, header.record.cells
@@ -81,14 +82,21 @@ def _is_plain_id(cell: str) -> bool:
 
 def _without_title(records: list[Record], path: Path) -> list[Record]:
     first = next((index for index, record in enumerate(records[:_TOP_LINES]) if _is_plain_id(record.cells[0])), 0)
-    if not first or not all(_is_plain_id(record.cells[0]) or _is_fence(record) for record in records[first:]):
+    if not first or not all(_is_plain_id(record.cells[0]) for record in records[first:]):
         return records
     warn(f"{at_lines(path, [record.line for record in records[:first]])}: no id, so taken for a title and skipped.")
     return records[first:]
 
 
-def _is_fence(record: Record) -> bool:
-    return record.cells[0].startswith("```")
+def _refuse_ids_at_the_end(top: list[str], path: Path, columns: Columns) -> None:
+    rows = [re.split(f"[{_SEPARATORS}]", line) for line in top if line.strip()]
+    last = {row[-1] for row in rows if _is_plain_id(row[-1]) and re.search("[A-Za-z]{2}", row[-1])}
+    first_are_values = sum(_is_plain_id(row[0]) and not _CUI_LIST.fullmatch(row[0]) for row in rows) < len(rows) / 2
+    if first_are_values and len(last) == len(rows) > 2 and len(set(map(id_shape, last))) == 1:
+        raise InputError(
+            f"{path}, line 1: the ids seem to be in the last column. Move them to the first, "
+            f"or add a first line that names the columns in their order, with the names of {columns.header}."
+        )
 
 
 def _refuse_rows_above(header: _Header, above: list[str], records: list[Record], path: Path) -> None:
@@ -105,14 +113,9 @@ def _two_columns(
     records: list[Record], separator: str, path: Path, columns: Columns, header: _Header | None
 ) -> list[Row]:
     """The value is the rest of the line, so an unquoted separator cuts nothing."""
-    records = _without_padding([record for record in records if not _is_fence(record)])
+    records = _without_padding(records)
     full = [record for record in records if len(record.cells) > 1]
-    widths = {len(record.cells) for record in full}
-    if header is None and len(widths) == 1 and widths != {2} and not all(map(_holds_cuis, full)):
-        raise InputError(
-            f"{path}, line {full[0].line}: every row has {min(widths)} cells, and no header says which to read. "
-            f"Add a first line that names each column, or just {columns.header} if the separators are part of the text."
-        )
+    _refuse_unnamed_columns(full, header, path, columns)
     # In a typed file, the space after each separator belongs to the separator.
     typed = [header.record] if header else [record for record in full if record.cells[1] and 1 not in record.quoted]
     spaced = all(record.cells[1].startswith(" ") for record in typed)
@@ -147,6 +150,20 @@ def _two_columns(
     return rows
 
 
+def _refuse_unnamed_columns(records: list[Record], header: _Header | None, path: Path, columns: Columns) -> None:
+    """Equally many separators in every row are more likely columns than text."""
+    widths = {len(record.cells) for record in records}
+    if len(widths) != 1 or widths == {2} or all(map(_holds_cuis, records)):
+        return
+    if header is None:
+        remedy = f"Add a first line that names each column, or just {columns.header} if the separators are text."
+    elif all(re.fullmatch(r"[-+.0-9e]*[0-9]", record.cells[-1]) for record in records):
+        remedy = "Name each column in the header, or put each text in quotes."
+    else:
+        return
+    raise InputError(f"{path}, line {records[0].line}: every row has {min(widths)} cells, not two. {remedy}")
+
+
 def _holds_cuis(record: Record) -> bool:
     rest = ";".join(record.cells[1:])
     return bool(rest.strip("; ") and _CUI_LIST.fullmatch(rest))
@@ -169,10 +186,7 @@ def _named_columns(records: list[Record], header: _Header, path: Path) -> list[R
     width = max(index for index, name in enumerate(names) if name.strip()) + 1
     spaced = all(name.startswith(" ") for name in names[1:width]) and header.value > 0
     rows, problems = [], []
-    for record in records:
-        line, cells, quoted, fault = record
-        if _is_fence(record):
-            continue
+    for line, cells, quoted, fault in records:
         if any(cell.strip() for cell in cells[width:]):
             # Opened with semicolons as separators, a list of concepts spreads over the columns to its right.
             spread = ";".join(cells[header.value :])

@@ -11,7 +11,8 @@ from ..errors import InputError
 from .columns import Columns, Row, Table
 from .problems import at_lines, excerpt
 
-_START = re.compile(r"""\s*(\{\s*["'}]|\[\s*[\[{\]"])""")
+# A comment above the JSON must not make it pass for a table.
+_START = re.compile(r"""\s*(?:(?://|#|/\*).*\n\s*)?(\{\s*["'}]|\[\s*[\[{\]"])""")
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _FORMS = 'Write {"some id": "its value", …}, or an object a row such as {"ID": …, "Caption": …}.'

@@ -92,22 +92,30 @@ def read_concept_names(path: str | Path) -> dict[str, str]:
         cui = key.strip().upper()
         if not CUI.fullmatch(cui):
             problems.append(f"{path}, line {line}: {excerpt(key)} is not a CUI. Expected {NAME_COLUMNS.header}.")
-        elif names.setdefault(cui, name.strip()) != name.strip():
+        elif name.strip() and names.setdefault(cui, name.strip()) != name.strip():
             renamed.append(line)
     refuse(problems)
+    if not names:
+        raise InputError(f"Every name in {path} is empty. Expected rows of {NAME_COLUMNS.header}.")
     if renamed:
         warn(f"{at_lines(path, renamed)}: a second name for a CUI. The first name is used.")
     return names
 
 
 def _read_table(path: Path, columns: Columns) -> Table:
-    text = read_text(path)
+    text = _without_code_fence(read_text(path))
     if not text or text.isspace():
         raise InputError(f"{path} is empty. Expected rows of {columns.header}.")
     table = (read_json_rows if is_json(text) else read_delimited)(text, path, columns)
     if not table.rows:
         raise InputError(f"{path} has no rows. Expected rows of {columns.header}.")
     return table
+
+
+def _without_code_fence(text: str) -> str:
+    """What is copied from a chat or a README comes between lines of backticks."""
+    opening = re.match(r"\s*(```\w*) *\n", text)
+    return text[: opening.start(1)] + text[opening.end(1) :].rstrip().removesuffix("\n```") if opening else text
 
 
 def _image_id(key: str) -> str:

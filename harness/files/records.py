@@ -51,7 +51,7 @@ def split_records(text: str, separator: str, first_line: int = 1) -> Iterator[Re
 
 def _with_quotes(text: str, start: int, end: int, separator: str, line: int) -> tuple[Record, int]:
     cells: list[str] = []
-    quoted, fault = set(), None
+    quoted, opening = set(), None
     while start <= end:
         match = _QUOTED.match(text, start)
         if match and text[match.end()] in (separator, "\n") and not _swallows_a_row(match[1], cells, separator):
@@ -64,10 +64,12 @@ def _with_quotes(text: str, start: int, end: int, separator: str, line: int) -> 
             stop = text.find(separator, start, end)
             stop = end if stop < 0 else stop
             # Files with tabs or pipes are customarily unquoted, so there a lone quote is text.
-            if text[start] == '"' and separator in ",;" and not fault and text.count('"', start, end) % 2:
-                fault = 'a quote is not closed. Close it, and write a quote inside the text as "".'
+            if text[start] == '"' and separator in ",;" and opening is None:
+                opening = start
             cells.append(text[start:stop])
         start = stop + 1
+    unclosed = opening is not None and text.count('"', opening, end) % 2
+    fault = 'a quote is not closed. Close it, and write a quote inside the text as "".' if unclosed else None
     return Record(line, cells, frozenset(quoted), fault), end
 
 

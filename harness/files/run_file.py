@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 # What UTF-8 looks like after a spreadsheet has opened it as Windows-1252.
 _GARBLED = re.compile("[ÂÃÎ][\xa0-\xbf—]|â[€‰]|\ufffd")
+_TYPOGRAPHIC = re.compile("[‘’“”–—]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 _SPREADSHEET_ERRORS = frozenset(["#NAME?", "#VALUE!", "#REF!", "#N/A", "#DIV/0!", "#ERROR!"])
 
@@ -75,7 +76,7 @@ def _remedy(unknown: list[str], dataset: "Dataset", split_name: str, task: str) 
 
 
 def _warn_of_damage(labels: LabelFile) -> None:
-    """Captions are scored as they are, but a user should know when another program has changed them."""
+    """Captions are scored as they are, but a user should know when another program may have changed them."""
     found: dict[str, list[int]] = {}
     for image_id, caption in labels.values.items():
         if caption in _SPREADSHEET_ERRORS:
@@ -86,6 +87,8 @@ def _warn_of_damage(labels: LabelFile) -> None:
             damage = "characters look garbled by a wrong encoding"
         elif _ACCENT.search(caption) and not unicodedata.is_normalized("NFC", caption):
             damage = "accents are stored apart from their letters (Unicode NFD)"
+        elif _TYPOGRAPHIC.search(caption):
+            damage = "curly quotes or long dashes, which the organizers' preprocessing keeps, unlike plain ones"
         else:
             continue
         found.setdefault(damage, []).append(labels.lines[image_id])

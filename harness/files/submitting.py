@@ -67,6 +67,8 @@ def _predictions(run: Run, split: str | None, task: str | None, allow_missing: b
     if not allow_missing and (record.missing or record.limit == record.images):
         cause = "lacks some predictions" if record.missing else f"was made with --limit {record.limit}"
         raise InputError(f"The run {run.id} {cause}. Run it in full, or pass --allow-missing to send the gaps empty.")
+    if record.missing:
+        warn(f"{counted(record.missing, 'image')} had no prediction when the run was scored, and stay empty.")
     if record.oracle:
         warn(f"The run {run.id} is an oracle: it used the gold labels of {record.split}, so it is not a fair entry.")
     rows = run.predictions()

@@ -1,0 +1,96 @@
+"""Properties of the readers, the writer and the checker, on seeded random input."""
+
+import csv
+import json
+import os
+from contextlib import suppress
+
+from hypothesis import HealthCheck, example, given, settings
+from hypothesis import strategies as st
+from test_files import CAPTIONS, FORMS, table, write
+
+from harness import InputError
+from harness.files import read_concept_names, read_labels
+from harness.files.checking import check_submission
+from harness.files.editions import choose_edition
+from harness.files.writing import submission_bytes
+
+seeded = settings(
+    max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)),
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+PIECES = [*',;|\t\n\r"" {}[]:\\\0\ufeff\u2028é', "ID", "Caption", "CUIs", "CUI", "a1", "a2", "C1", "x", "sep=", "```"]
+soup = st.lists(st.sampled_from(PIECES), max_size=25).map("".join)
+cells = st.lists(st.sampled_from([*',;|\t"" \u2028é=', "ID", "Caption", "a1", "C1", "word"]), max_size=6).map("".join)
+names = st.sampled_from(["ID", "Caption", "cuis", "a1", "a2", "C1", "", "rows"])
+documents = st.recursive(
+    st.none() | st.booleans() | st.floats() | names,
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(names, inner, max_size=3),
+    max_leaves=8,
+)
+EDITIONS = ["clef2023", "clef2024", "clef2026"]
+
+
+def read_every_way(content):
+    """Anything but an InputError fails the test."""
+    path = write(content)
+    for task in (None, "captions", "concepts"):
+        with suppress(InputError):
+            labels = read_labels(path, task)
+            assert labels.values and labels.values.keys() == labels.lines.keys() and all(labels.values)
+    with suppress(InputError):
+        assert read_concept_names(path)
+    for edition in EDITIONS:
+        with suppress(InputError):
+            assert check_submission(path, choose_edition(edition), None, lambda _: ["absent"]).problems
+
+
+@seeded
+@given(st.binary(max_size=60) | soup | soup.map("ID,Caption\na1,".__add__) | soup.map("n;CUIs;ID\n".__add__))
+def test_no_text_causes_a_traceback(content):
+    read_every_way(content)
+
+
+@seeded
+@given(st.lists(documents, min_size=1, max_size=2))
+def test_no_json_causes_a_traceback(lines):
+    read_every_way("\n".join(map(json.dumps, lines)))
+
+
+@seeded
+@given(
+    st.sampled_from(list(FORMS)), st.integers(0, 500), st.integers(0, 8), st.binary(max_size=3) | soup.map(str.encode)
+)
+def test_no_damage_causes_a_traceback(form, place, lost, inserted):
+    content = FORMS[form]([("ID", "Caption"), *CAPTIONS.items()])
+    content = content.encode() if isinstance(content, str) else content
+    place %= len(content)
+    read_every_way(content[:place] + inserted + content[place + lost :])
+
+
+@seeded
+@given(st.lists(cells, min_size=1, max_size=4), st.sampled_from(",;|\t"), st.booleans(), st.booleans())
+@example([" a", " b"], ",", False, False)
+def test_what_the_csv_module_writes_is_read_verbatim(texts, separator, header, quote_all):
+    captions = {f"a{number}": text for number, text in enumerate(["plain", *texts])}
+    rows = [("ID", "Caption")] * header + list(captions.items())
+    text = table(rows, separator, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
+    assert read_labels(write(text), "captions").values == captions
+
+
+@seeded
+@given(st.lists(soup | st.text(max_size=8), min_size=1, max_size=4), st.sampled_from(EDITIONS), st.booleans())
+def test_a_submission_passes_the_check_and_is_read_as_the_organizers_read_it(texts, name, zipped):
+    captions, edition = {f"a{number}": text for number, text in enumerate(texts)}, choose_edition(name)
+    lines = submission_bytes(captions, "captions", edition, False).decode().splitlines()
+    theirs = dict(line.split("|") for line in lines) if name == "clef2023" else dict(csv.reader(lines[1:]))
+    path = write(submission_bytes(captions, "captions", edition, zipped))
+    assert check_submission(path, edition, "captions", lambda _: list(captions)).problems == []
+    ours = read_labels(path, "captions").values
+    if name == "clef2023":
+        # With no header and no quoting rule, quotes and a first space are ambiguous. No 2023 metric sees either.
+        ours, theirs = ({k: v.replace('"', "").lstrip(" ") for k, v in each.items()} for each in (ours, theirs))
+    assert ours == theirs and list(theirs) == list(captions)
