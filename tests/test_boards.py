@@ -206,6 +206,7 @@ def test_an_edited_plugin_or_run_file_is_stale_until_it_runs_again(cli, tmp_path
     where = ["--data", data, "--split", "test", "--metrics", "rouge1"]
     cli("eval", "--system", "echo", "--plugin", plugin, *where)
     cli("score", file, *where)
+    plugin.write_text(PLUGIN, newline="\r\n")
     assert column("marks") == {"echo": {}, "run": {}}
     assert "echo(alpha=0.1)" in cli("leaderboard").out
     plugin.write_text(PLUGIN.replace("ct scan", "mri scan"))

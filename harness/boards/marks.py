@@ -2,8 +2,9 @@
 
 import contextlib
 import os
-from pathlib import PurePath
+from pathlib import Path
 
+from ..store.disk import digest_bytes
 from ..store.runs import RunRecord
 from ..store.workspace import Workspace
 from .model import Board
@@ -14,18 +15,25 @@ class Sources:
 
     def __init__(self, workspace: Workspace) -> None:
         self._fingerprints = workspace.fingerprints
-        self._digests: dict[str, str | None] = {}
+        self._digests: dict[str, set[str]] = {}
 
     def changed(self, record: RunRecord) -> list[str]:
         """A file that is gone says nothing: the workspace may have been copied from another machine."""
-        return [PurePath(path).name for path, then in record.sources.items() if self._now(path) not in (None, then)]
+        return [
+            Path(path).name for path, then in record.sources.items() if (now := self._now(path)) and then not in now
+        ]
 
-    def _now(self, path: str) -> str | None:
+    def _now(self, path: str) -> set[str]:
         if path not in self._digests:
-            self._digests[path] = None
+            self._digests[path] = set()
             with contextlib.suppress(OSError):
-                if os.path.isfile(path):
-                    self._digests[path] = self._fingerprints.of([path])[0]
+                if path.endswith(".py"):
+                    # Other line ends rerun nothing, so a row that they made stale could never be refreshed.
+                    content = Path(path).read_bytes()
+                    unix = content.replace(b"\r\n", b"\n")
+                    self._digests[path] = set(map(digest_bytes, [content, unix, unix.replace(b"\n", b"\r\n")]))
+                elif os.path.isfile(path):
+                    self._digests[path] = set(self._fingerprints.of([path]))
         return self._digests[path]
 
 

@@ -53,7 +53,8 @@ def _reasons(reasons: dict[str, str]) -> str:
 
 def _csv(rows: list[tuple[dict[str, Any], dict[str, Any]]]) -> str:
     metrics = list(dict.fromkeys(name for _, scores in rows for name in scores))
-    lines = [[*rows[0][0], *metrics], *([*fields.values(), *map(scores.get, metrics)] for fields, scores in rows)]
+    lines: list[list[Any]] = [[*rows[0][0], *metrics]]
+    lines += [[*fields.values(), *map(scores.get, metrics)] for fields, scores in rows]
     buffer = io.StringIO()
     csv.writer(buffer, lineterminator="\n").writerows(map(_cell, line) for line in lines)
     return buffer.getvalue()
