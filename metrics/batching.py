@@ -87,8 +87,13 @@ class Batcher:
                 with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
                     results = forward(batch)
             except RuntimeError as error:
-                if "out of memory" not in str(error).lower() or len(batch) == 1:
+                if "out of memory" not in str(error).lower():
                     raise
+                if len(batch) == 1:
+                    raise harness.HarnessError(
+                        f"{self._metric.name} runs out of GPU memory even on one input of {lengths[start]} tokens. "
+                        "Score fewer metrics at a time with --metrics, or use --device cpu."
+                    ) from error
                 self._halvings = math.ceil(math.log2(2 * budget / (len(batch) * lengths[start])))
                 continue
             yield from zip(batch, results, strict=True)

@@ -43,7 +43,10 @@ class Evaluate(harness.Metric):
             source = os.path.expanduser(str(given.get("source", "")))
             given = given | {"script": source if os.path.exists(source) else None}
             if isinstance(given.get("arguments"), str):
-                given["arguments"] = json.loads(given["arguments"])
+                try:
+                    given["arguments"] = json.loads(given["arguments"])
+                except ValueError:
+                    raise ValueError('write its arguments as a JSON object, such as {"lang": "en"}') from None
             return given
 
     def check(self) -> None:
@@ -51,7 +54,13 @@ class Evaluate(harness.Metric):
         if not self.options.source:
             raise harness.InputError("hf: names no metric. Write it as hf:sacrebleu or hf:path/to/script.py.")
         # A trial finds a wrong key or a missing argument now, and not after hours of predicting.
-        self._values(["a synthetic chest image"] * 2, ["a synthetic image of the chest"] * 2)
+        try:
+            self._values(["a synthetic chest image"] * 2, ["a synthetic image of the chest"] * 2)
+        except (TypeError, ValueError) as error:
+            raise harness.Unavailable(
+                f"It failed on two sample captions ({' '.join(str(error).split())}). If it takes arguments, give "
+                f"them as JSON with --set hf:{self.options.source}.arguments=..."
+            ) from error
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
         ours, theirs = list(candidates), references.captions

@@ -1,0 +1,60 @@
+import math
+
+import pytest
+from metric_support import score, settings, write_dataset
+
+SCRIPT = """
+import datasets
+import evaluate
+
+class Lengths(evaluate.Metric):
+    def _info(self):
+        text = datasets.Value("string")
+        features = datasets.Features({"predictions": text, "references": datasets.Sequence(text)})
+        return evaluate.MetricInfo(description="", citation="", features=features)
+
+    def _compute(self, predictions, references, scale=1):
+        print("chatter")
+        ours, theirs = [len(text) for text in predictions], [len(texts[0]) for texts in references]
+        return {"each": [scale * n for n in ours], "ratio": sum(theirs) / sum(ours), "mean": sum(ours) / len(ours)}
+"""
+
+
+@pytest.fixture
+def metric(tmp_path, monkeypatch):
+    import evaluate
+
+    monkeypatch.setattr(evaluate.config, "HF_METRICS_CACHE", tmp_path / "hf")
+    (tmp_path / "lengths.py").write_text(SCRIPT)
+    return "hf:lengths.py"
+
+
+def run(cli, metric, status=0, **options):
+    dataset = write_dataset(["A 7.", "abcd", ""], ["ab", "abcdef", "abcd"])
+    return score(cli, dataset, "--metrics", metric, *settings(metric, **options), status=status)
+
+
+def test_a_list_gives_the_per_image_scores(cli, metric):
+    assert run(cli, metric, key="each")[metric] == [8, 4, 0]
+    assert run(cli, metric, key="each", raw=True, arguments='{"scale": 2}').totals == {metric: 16 / 3}
+
+
+def test_a_corpus_score_stays_the_total(cli, metric):
+    scored = run(cli, metric, key="ratio")
+    assert scored.totals == {metric: 1}
+    assert scored[metric] == pytest.approx([0.25, 1.5, math.nan], nan_ok=True)
+    assert "undefined for 1 of the images" in scored.err
+
+
+def test_an_edit_to_the_script_scores_again(cli, metric, tmp_path):
+    flags = [*write_dataset(["abcd"], ["ab"]), "--metrics", metric, *settings(metric, key="mean")]
+    assert score(cli, flags).totals == {metric: 4}
+    (tmp_path / "lengths.py").write_text(SCRIPT.replace("sum(ours) / len(ours)", "10 * sum(ours) / len(ours)"))
+    assert score(cli, flags).totals == {metric: 40}
+
+
+def test_mistakes_are_named(cli, metric, tmp_path):
+    assert "gives each, ratio, mean. Choose one with --set hf:lengths.py.key=NAME" in run(cli, metric, status=2).err
+    assert "arguments" in run(cli, metric, status=2, key="each", arguments="{scale").err
+    assert "unexpected keyword" in run(cli, metric, status=2, key="each", arguments='{"size": 1}').err
+    assert "could not load" in run(cli, f"hf:{tmp_path}/absent.py", status=2).err
