@@ -6,6 +6,7 @@ import sys
 import numpy as np
 import pytest
 from scipy import ndimage
+from scipy.spatial.distance import cdist
 
 from harness.data.dataset import open_dataset
 from harness.store.workspace import Workspace
@@ -32,23 +33,26 @@ def test_it_is_marked_synthetic_and_its_labels_agree(demo):
             assert all(demo.concept_names[cui].lower() in caption for cui in concepts[2:])
 
 
+def coarse(grey):
+    return grey[::4, ::4]
+
+
+def bright_spots(grey):
+    spots = np.maximum(ndimage.white_tophat(ndimage.uniform_filter(grey, 3), 9) - 60, 0)
+    return coarse(ndimage.uniform_filter(spots, 24))
+
+
 def test_every_concept_can_be_seen_in_the_pixels(demo):
-    def features(grey):
-        """The coarse picture, and where it has small bright spots."""
-        spots = np.maximum(ndimage.white_tophat(ndimage.uniform_filter(grey, 3), 9) - 60, 0)
-        return np.concatenate([grey[::4, ::4], 12 * ndimage.uniform_filter(spots, 24)[::4, ::4]], axis=None)
-
-    def pixels(split):
-        return np.array([features(np.asarray(image.convert("L"), float)) for image in split.images])
-
-    train, unseen = demo.split("train"), [demo.split(name) for name in ("valid", "dev", "test")]
-    known, queries = pixels(train), np.concatenate([pixels(split) for split in unseen])
-    guesses = [train.concepts[np.square(known - query).sum(axis=1).argmin()] for query in queries]
-    gold = [row for split in unseen for row in split.concepts]
-    for cui in demo.concept_names:
-        both = sum(cui in guess and cui in row for guess, row in zip(guesses, gold, strict=True))
-        by_chance = sum(cui in row for row in gold) / len(gold)
-        assert 2 * both / sum(cui in row for row in guesses + gold) > 2 * by_chance, demo.concept_names[cui]
+    """In one view or the other, the nearest training image beats chance, whose F1 is the concept's share."""
+    splits = [demo.split(name) for name in ("train", "valid", "dev", "test")]
+    greys = [np.asarray(image.convert("L"), float) for split in splits for image in split.images]
+    gold = np.array([[cui in row for cui in demo.concept_names] for split in splits for row in split.concepts])
+    known, f1 = len(splits[0]), []
+    for view in (coarse, bright_spots):
+        vectors = np.array([view(grey).ravel() for grey in greys])
+        guesses = gold[cdist(vectors[known:], vectors[:known]).argmin(axis=1)]
+        f1.append(2 * (guesses & gold[known:]).sum(axis=0) / (guesses.sum(axis=0) + gold[known:].sum(axis=0)))
+    assert (np.max(f1, axis=0) > gold[known:].mean(axis=0) + 0.15).all()
 
 
 def test_processes_that_start_together_draw_it_once_and_alike(demo):

@@ -74,6 +74,8 @@ def test_no_damage_causes_a_traceback(form, place, lost, inserted):
 @seeded
 @given(st.lists(cells, min_size=1, max_size=4), st.sampled_from(",;|\t"), st.booleans(), st.booleans())
 @example([" a", " b"], ",", False, False)
+@example(["CT, image, text"], "|", False, False)
+@example([";ID;Caption"], ",", False, True)
 def test_what_the_csv_module_writes_is_read_verbatim(texts, separator, header, quote_all):
     captions = {f"a{number}": text for number, text in enumerate(["plain", *texts])}
     rows = [("ID", "Caption")] * header + list(captions.items())
@@ -83,6 +85,7 @@ def test_what_the_csv_module_writes_is_read_verbatim(texts, separator, header, q
 
 @seeded
 @given(st.lists(soup | st.text(max_size=8), min_size=1, max_size=4), st.sampled_from(EDITIONS), st.booleans())
+@example(["ID"], "clef2023", False)
 def test_a_submission_passes_the_check_and_is_read_as_the_organizers_read_it(texts, name, zipped):
     captions, edition = {f"a{number}": text for number, text in enumerate(texts)}, choose_edition(name)
     lines = submission_bytes(captions, "captions", edition, False).decode().splitlines()

@@ -43,8 +43,10 @@ def check_submission(
     lines = _lines(content, verdict)
     separator = _separator(lines, edition, verdict)
     records = list(_records(lines, separator, verdict))
-    header = records.pop(0) if records and label_columns(None).key_among(records[0][1]) is not None else None
-    named = label_columns(None).task_of(header[1][-1]) if header else None
+    columns, first = label_columns(None), records[0][1] if records else []
+    is_header = columns.key_among(first) is not None and not any(map(str.isdigit, first[0]))
+    header = records.pop(0) if is_header else None
+    named = columns.task_of(first[-1]) if is_header else None
     rows = [Row(line, cells[0], separator.join(cells[1:])) for line, cells in records]
     verdict.task, verdict.rows = task or named or task_by_content(rows) or "captions", len(rows)
     _check_header(header, edition, separator, verdict)

@@ -53,6 +53,9 @@ def _find_header(top: list[str], path: Path, columns: Columns) -> _Header | None
     first_line = next((number for number, line in enumerate(top, 1) if line.strip()), 1)
     found = []
     for number, line in enumerate(top, 1):
+        # A line that starts with an id is a row, even if its caption lists words such as "image" and "text".
+        if _is_plain_id(re.split(f"[{_SEPARATORS}]", line, maxsplit=1)[0]):
+            continue
         for separator in _SEPARATORS:
             for record in split_records(line, separator, number):
                 key = columns.key_among(record.cells)
