@@ -3,6 +3,7 @@
     python benchmarks/scoring.py                          every row
     python benchmarks/scoring.py lexical concepts         some rows
     python benchmarks/scoring.py cold --items 100         fewer images
+    OMP_NUM_THREADS=1 python benchmarks/scoring.py --cpu-time      on a busy machine
 
 Start-up and model loading are left out, except in `concepts` and `growth`, which time the whole command.
 """
@@ -41,12 +42,22 @@ candidates, references = json.load(open(sys.argv[2]))
 os.chdir(sys.argv[1])
 scorer = BERTScorer(model_type=".", num_layers=10, device="cpu")
 scorer.score(["warm up"], ["the model"])
-started = time.perf_counter()
+clock = getattr(time, sys.argv[3])
+started = clock()
 mean = scorer.score(candidates, references)[2].mean().item()
-between = time.perf_counter()
+between = clock()
 for candidate, reference in zip(candidates, references):
     scorer.score([candidate], [reference])
-print(json.dumps([between - started, time.perf_counter() - between, mean]))
+print(json.dumps([between - started, clock() - between, mean]))
+"""
+# A child's peak memory counts its parent's at the fork, so a small process stands in between.
+RELAY = """
+import resource, subprocess, sys, time
+started = time.perf_counter()
+subprocess.check_call(sys.argv[1:])
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+gigabytes = used.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+print(time.perf_counter() - started, used.ru_utime + used.ru_stime, gigabytes)
 """
 
 
@@ -62,12 +73,6 @@ def write(path: Path, column: str, rows: Iterable[tuple[str, str]]) -> Path:
     return path
 
 
-def timed(work: Callable[[], list[float]]) -> tuple[float, list[float]]:
-    started = time.perf_counter()
-    result = work()
-    return time.perf_counter() - started, result
-
-
 def report(work: str, theirs: tuple[float, list[float]], ours: tuple[float, list[float]], target: float) -> None:
     gaps = [abs(first - second) for first, second in zip(theirs[1], ours[1], strict=True)]
     agreement = f"; scores differ by {max(gaps):.0e}" if gaps else ""
@@ -76,12 +81,17 @@ def report(work: str, theirs: tuple[float, list[float]], ours: tuple[float, list
 
 
 class Benchmark:
-    def __init__(self, data: Path, items: int | None, folder: Path) -> None:
-        self.data, self.items, self.folder = data, items, folder
+    def __init__(self, data: Path, items: int | None, folder: Path, cpu_time: bool) -> None:
+        self.folder, self.clock = folder, time.process_time if cpu_time else time.perf_counter
         self.captions, self.gold = read(data / "valid_captions.csv"), read(data / "valid_concepts.csv")
         self.blip, self.forest = read(data / "runs" / "blip.csv"), read(data / "runs" / "random_forest.csv")
         self.ids = list(self.captions)[:items]
         self.neural_ids = self.ids[: items or 500]
+
+    def timed(self, work: Callable[[], list[float]]) -> tuple[float, list[float]]:
+        started = self.clock()
+        result = work()
+        return self.clock() - started, result
 
     def open(self, ids: Sequence[str], metrics: str) -> Bench:
         data = Path(tempfile.mkdtemp(dir=self.folder))
@@ -98,7 +108,7 @@ class Benchmark:
             evaluation = score_files(bench, [path], "captions", False)[0].evaluation
             return [score.value for score in evaluation.scores.values()]
 
-        return timed(work)
+        return self.timed(work)
 
     @cached_property
     def bert_score(self) -> tuple[float, list[float]]:
@@ -106,7 +116,7 @@ class Benchmark:
         (self.folder / "pairs.json").write_text(json.dumps(sides))
         model = harness.locate("FacebookAI/roberta-base")
         command = [reference_python(Workspace()), "-I", "-c", BERT_SCORE, model, self.folder / "pairs.json"]
-        batched, singly, mean = json.loads(run(command, "bert-score failed"))
+        batched, singly, mean = json.loads(run([*command, self.clock.__name__], "bert-score failed"))
         print(
             f"bert-score on {len(self.neural_ids)}: {batched:.1f} s batched, {singly:.1f} s a pair a call", flush=True
         )
@@ -150,18 +160,11 @@ class Benchmark:
         """The seconds, scores and peak gigabytes of `harness score` in a new workspace."""
         command = [sys.executable, "-m", "harness", "score", run_file, "--data", run_file.parent.parent]
         environment = os.environ | {"HARNESS_HOME": tempfile.mkdtemp(dir=self.folder)}
-        # A child's peak memory counts its parent's at the fork, so a small process stands in between.
-        relay = "import resource, subprocess, sys, time; t = time.perf_counter(); subprocess.check_call(sys.argv[1:]); "
-        relay += "print(time.perf_counter() - t, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-        arguments = [sys.executable, "-c", relay, *command, "--split", "valid", "--json", *flags]
+        arguments = [sys.executable, "-c", RELAY, *command, "--split", "valid", "--json", *flags]
         output = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stdout
         summary, _, usage = output.strip().rpartition("\n")
-        seconds, peak = map(float, usage.split())
-        return (
-            seconds,
-            list(json.loads(summary)[0]["scores"].values()),
-            peak / (1e9 if sys.platform == "darwin" else 1e6),
-        )
+        wall, cpu, peak = map(float, usage.split())
+        return cpu if self.clock is time.process_time else wall, list(json.loads(summary)[0]["scores"].values()), peak
 
     def concepts(self) -> None:
         from sklearn.metrics import f1_score
@@ -180,7 +183,7 @@ class Benchmark:
                     values.append(f1_score([int(c in theirs) for c in both], [int(c in ours) for c in both]))
             return sum(values) / len(values)
 
-        theirs = timed(lambda: [mean_f1(set), mean_f1(lambda row: row & (MODALITIES | BODY_REGIONS))])
+        theirs = self.timed(lambda: [mean_f1(set), mean_f1(lambda row: row & (MODALITIES | BODY_REGIONS))])
         report(f"both concept F1s on {len(self.ids):,}, whole command", theirs, self.command(run_file)[:2], 50)
 
     def lexical(self) -> None:
@@ -199,7 +202,7 @@ class Benchmark:
         bench = self.open(self.ids, LEXICAL)
         self.score(bench, (self.forest[each] for each in self.ids))
         ours = self.score(bench, (self.blip[each] for each in self.ids))
-        report(f"ROUGE-1, BLEU-1 and CIDEr on {len(self.ids):,}, a further run", timed(libraries), ours, 3)
+        report(f"ROUGE-1, BLEU-1 and CIDEr on {len(self.ids):,}, a further run", self.timed(libraries), ours, 3)
 
     def growth(self) -> None:
         predicted = dict(zip(self.ids, self.concept_run(self.ids), strict=True))
@@ -226,11 +229,12 @@ def main() -> None:
     parser.add_argument("rows", nargs="*", metavar="ROW", help=", ".join(ROWS))
     parser.add_argument("--items", type=int, help="images (default: 500 for BERTScore, and all for the rest)")
     parser.add_argument("--data", type=Path, default=DATA, help="the validation set, with runs/blip.csv")
+    parser.add_argument("--cpu-time", action="store_true", help="count CPU seconds, not those of the wall clock")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"there is no row {min(unknown)}; choose from {', '.join(ROWS)}")
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(arguments.data, arguments.items, Path(folder))
+        benchmark = Benchmark(arguments.data, arguments.items, Path(folder), arguments.cpu_time)
         for row in arguments.rows or ROWS:
             getattr(benchmark, row)()
 

@@ -38,7 +38,7 @@ def reference_python(workspace: Workspace) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             run([sys.executable, "-m", "venv", folder / "venv"], "Python's venv module failed")
             _borrow_torch(python, folder / "borrowed")
-            install = [python, "-I", "-m", "pip", "install", "--quiet", "--no-compile", "--no-input", *REQUIREMENTS]
+            install = [str(python), "-I", "-m", "pip", "install", "-q", "--no-compile", "--no-input", *REQUIREMENTS]
             run(install, "pip could not install the organizers' libraries. Run harness verify once while connected")
             marker.write_text(stamp)
     return python
@@ -64,6 +64,6 @@ def _borrow_torch(python: Path, folder: Path) -> None:
     except OSError:  # Windows may forbid links; pip then installs its own torch
         shutil.rmtree(folder)
         return
-    ask = [python, "-I", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
+    ask = [str(python), "-I", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))"]
     site_packages = Path(run(ask, "The new environment does not start").strip())
     (site_packages / "borrowed.pth").write_text(f"{folder}\n")

@@ -19,7 +19,11 @@ def set_f1(predicted: Set[str], gold: Set[str]) -> float:
 
 
 def _as_sets(rows: Iterable[Iterable[str]]) -> list[set[str]]:
-    return [{concept.strip().upper() for concept in row} - {""} for row in rows]
+    sets = list(map(set, rows))
+    # Rows are nearly always clean already, which their few distinct concepts show at a tenth of the cost.
+    if all(concept and concept == concept.strip().upper() for concept in set().union(*sets)):
+        return sets
+    return [{concept.strip().upper() for concept in row} - {""} for row in sets]
 
 
 def _predicted_sets(candidates: Sequence[Sequence[str]], ids: Sequence[str]) -> list[set[str]]:

@@ -1,7 +1,7 @@
 """The UMLS concepts that a MedCAT model pack finds in texts."""
 
+import io
 import json
-import sys
 import tempfile
 import zipfile
 from collections.abc import Sequence, Set
@@ -38,7 +38,7 @@ class _NoAddon:
 
 
 def semantic_types(ranges: str) -> frozenset[str]:
-    """ "1-2 4" stands for T001, T002 and T004."""
+    """The types that ranges of numbers name: 1-2 4 stands for T001, T002 and T004."""
     bounds = [list(map(int, part.split("-"))) for part in ranges.split()]
     return frozenset(f"T{number:03}" for ends in bounds for number in range(ends[0], ends[-1] + 1))
 
@@ -87,7 +87,7 @@ class _Pack:
     def __init__(self, path: Path) -> None:
         self._path = path
         # MedCAT would unzip beside the pack and trust whatever lies there later. It also prints as it loads.
-        with loading(path), tempfile.TemporaryDirectory() as folder, redirect_stdout(sys.stderr):
+        with loading(path), tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
             from medcat.cat import CAT
 
             self._cat = CAT.load_model_pack(str(_unpack(path, Path(folder))), keep_addons_of_types=[_NoAddon])

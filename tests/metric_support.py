@@ -11,12 +11,12 @@ from pathlib import Path
 WORDS = (
     "axial chest CT scan showing a large mass in the left right lung liver with pleural effusion and no fracture "
     "T2-weighted 3.5 cm (arrow), pneumonia. Épanchement × X-ray"
-).split()
+)
 
 
 def synthetic_captions(seed, count, longest=18):
     draw = random.Random(seed)
-    return [" ".join(draw.choices(WORDS, k=draw.randint(1, longest))) for _ in range(count)]
+    return [" ".join(draw.choices(WORDS.split(), k=draw.randint(1, longest))) for _ in range(count)]
 
 
 def read_rows(path):

@@ -8,7 +8,9 @@ import transformers
 from metric_support import column, read_rows, score, settings, synthetic_captions, write_dataset
 from safetensors.torch import load_file, save_file
 
+from harness.execution.bench import Bench
 from harness.metrics import batching, encoder
+from harness.settings import load_settings
 
 ONLY = ("--metrics", "bertscore")
 
@@ -51,6 +53,22 @@ def test_deberta_matches_the_oracle_at_any_batch_size_cold_and_warm(cli, shared,
             expected = column(shared / "oracles" / "tiny_deberta.csv", measure + "_idf" * idf)
             assert scored["bertscore"] == pytest.approx(expected, abs=1e-5)
             assert ("idf weights come from only 64" in scored.err) == idf
+
+
+def test_deberta_loads_from_an_old_classifiers_torch_file(cli, shared, tiny, tmp_path):
+    source, folder = shared / "oracles" / "tiny-deberta", tmp_path / "mnli"
+    folder.mkdir()
+    for name in ("vocab.json", "merges.txt", "tokenizer_config.json"):
+        shutil.copyfile(source / name, folder / name)
+    config = json.loads((source / "config.json").read_text())
+    config |= {"architectures": ["DebertaForSequenceClassification"], "pos_att_type": "c2p|p2c"}
+    (folder / "config.json").write_text(json.dumps(config))
+    weights = metric_models.renamed(load_file(source / "model.safetensors"), ("^", "deberta."))
+    weights |= {"classifier.weight": torch.zeros(3, 32), "config": config}
+    torch.save(weights, folder / "pytorch_model.bin", _use_new_zipfile_serialization=False)
+    sides, flags = tiny
+    scored = score(cli, write_dataset(*sides), *flags, *settings("bertscore", model=folder))
+    assert scored["bertscore"] == pytest.approx(column(shared / "oracles" / "tiny_deberta.csv", "f1"), abs=1e-5)
 
 
 def test_roberta_base_matches_the_oracle(cli, shared):
@@ -116,6 +134,16 @@ def test_batches_keep_to_the_budget_and_halve_when_memory_runs_out(cli, small, b
     assert 1 <= len(refused) <= 3
     too_long = score(cli, write_dataset(["lung " * 300], ["lung"]), *small, status=1)
     assert "runs out of GPU memory even on one" in too_long.err
+
+
+def test_a_workers_slice_takes_its_idf_from_the_whole_split(cli, small, tmp_path):
+    candidates, references = synthetic_captions(1, 12), synthetic_captions(2, 12)
+    dataset = write_dataset(candidates, references)
+    expected = score(cli, dataset, *small, *settings("bertscore", idf=True))["bertscore"]
+    options = {"bertscore": {"model": str(tmp_path / "roberta"), "layer": 2, "idf": True}}
+    with Bench(load_settings(data=dataset[2], split="valid", set=options)) as bench:
+        split, metric = bench.split("captions"), bench.scorer("quick").ready("bertscore").metric
+        assert metric.score(candidates[8:], split._subset(split.ids[8:])).per_image == pytest.approx(expected[8:])
 
 
 def test_empty_and_overlong_captions(cli, small):

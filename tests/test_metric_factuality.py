@@ -1,4 +1,6 @@
+import json
 import math
+import pickle
 import shutil
 import sys
 
@@ -45,6 +47,39 @@ def test_umls_f1_with_medcat(cli, pack, tmp_path, monkeypatch, zipped):
     assert not (tmp_path / "packs" / "pack").exists()
     monkeypatch.setitem(sys.modules, "medcat.cat", None)  # with every text cached, the pack is not loaded
     assert score(cli, write_dataset(references, candidates), *flags)["umls_f1"] == list(expected)
+
+
+def test_a_medcat_1_pack_is_converted_without_its_meta_models(cli, tmp_path):
+    """The published UMLS packs have this format."""
+    import spacy
+
+    folder = tmp_path / "old"
+    (folder / "meta_Status").mkdir(parents=True)
+    (folder / "meta_Status" / "model.dat").write_text("not needed, and unreadable")
+    spacy.blank("en").to_disk(folder / "spacy_model")
+    names = {cui: name.replace(" ", "~") for cui, name, _ in metric_models.CONCEPTS}
+    starts = {cui: {name, name.partition("~")[0]} for cui, name in names.items()}
+    unused = ["name2count_train", "cui2context_vectors", "cui2count_train", "cui2tags", "cui2average_confidence"]
+    tables = {name: {} for name in [*unused, "vocab"]} | {
+        "name2cuis": {name: [cui] for cui, name in names.items()},
+        "name2cuis2status": {name: {cui: "P"} for cui, name in names.items()},
+        "cui2names": {cui: {name} for cui, name in names.items()},
+        "cui2snames": starts,
+        "snames": set().union(*starts.values()),
+        "cui2type_ids": {cui: {kind} for cui, _, kind in metric_models.CONCEPTS},
+        "cui2preferred_name": names,
+        "addl_info": {"type_id2name": {}},
+    }
+    (folder / "cdb.dat").write_bytes(pickle.dumps({"cdb": tables}))
+    (folder / "vocab.dat").write_bytes(pickle.dumps({"vocab": {"lung": {"cnt": 1, "vec": [1.0]}}}))
+    general = {"spacy_model": "spacy_model", "spacy_disabled_components": [], "spell_check": False}
+    sections = {name: {} for name in ("cdb_maker", "preprocessing", "annotation_output", "ner", "linking", "version")}
+    (folder / "config.json").write_text(json.dumps(sections | {"general": general}))
+    candidates, references, expected = zip(*UMLS_CASES, strict=True)
+    for given in (folder, shutil.make_archive(tmp_path / "zipped", "zip", folder)):
+        flags = ["--metrics", "umls_f1", *settings("umls_f1", pack=given)]
+        scored = score(cli, write_dataset(candidates, references), *flags)
+        assert scored["umls_f1"] == list(expected) and list(scored.totals) == ["umls_f1"]
 
 
 def test_a_missing_or_wrong_pack_names_the_remedy(cli, tmp_path):

@@ -4,11 +4,13 @@ import os
 import random
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from metric_support import column, plain_preprocess, score, settings, synthetic_captions, write_dataset
 
-from harness.metrics import meteor
+import harness
+from harness.metrics import F1, meteor
 from harness.metrics.text import preprocess
 
 LEXICAL = ("--metrics", "rouge1,bleu1,cider")
@@ -158,6 +160,13 @@ def test_secondary_f1_counts_the_editions_curated_concepts(cli, protocol, expect
     assert scored["f1_secondary"] == pytest.approx(expected, nan_ok=True)
     counted = [value for value in expected if not math.isnan(value)]
     assert scored.totals["f1_secondary"] == pytest.approx(sum(counted) / len(counted))
+
+
+def test_concepts_are_cleaned_and_limited_whatever_their_source():
+    gold = SimpleNamespace(ids=["first"], concepts=[["C0000001", "c0000002"]])
+    assert F1().score([[" c0000001", "C0000001", ""]], gold).per_image == [2 / 3]
+    with pytest.raises(harness.InputError, match="first has 101 concepts"):
+        F1().score([[f"C{number:07}" for number in range(101)]], gold)
 
 
 def test_meaningless_concept_scores_carry_a_warning(cli):
