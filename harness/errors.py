@@ -31,9 +31,10 @@ def require(module: str, package: str | None = None) -> None:
 def suggest(word: str, known: Iterable[str]) -> str:
     """The sentence that follows "there is no such name"."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(word, names, n=1, cutoff=0.5)
-    if nearest:
-        return f"Did you mean {nearest[0]}?"
+    likeness = {name: (difflib.SequenceMatcher(None, name, word).ratio(), name[:1] == word[:1]) for name in names}
+    nearest = max(names, key=likeness.__getitem__, default=None)
+    if nearest and likeness[nearest][0] >= 0.5:
+        return f"Did you mean {nearest}?"
     return f"Choose from: {', '.join(names)}." if names else "There are none to choose from."
 
 

@@ -1,5 +1,6 @@
 """What a command was asked to do: its flags over the defaults of harness.toml."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any, Literal
@@ -41,6 +42,13 @@ class Settings(Options):
     @classmethod
     def _comma_list(cls, value: Any) -> Any:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("device")
+    @classmethod
+    def _known_device(cls, value: str) -> str:
+        if not re.fullmatch(r"auto|cpu|mps|cuda(:\d+)?", value):
+            raise ValueError("--device takes auto, cpu, mps, cuda or cuda:N")
+        return value
 
     @field_validator("plugin", mode="before")
     @classmethod

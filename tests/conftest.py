@@ -2,6 +2,7 @@ import os
 import shutil
 from pathlib import Path
 
+import miniature
 import pytest
 from support import SHARED, Outcome, needs
 
@@ -40,3 +41,22 @@ def cli(capfd):
         return Outcome(out, err)
 
     return run
+
+
+@pytest.fixture(scope="session")
+def small_models(tmp_path_factory):
+    return miniature.make_models(tmp_path_factory.mktemp("models"))
+
+
+@pytest.fixture
+def squares(tmp_path):
+    """A small synthetic dataset that the test may edit, named in harness.toml with the quickest metrics."""
+    (tmp_path / "harness.toml").write_text('data = "squares"\nprotocol = "quick"\nmetrics = "rouge1,f1"\n')
+    return miniature.make_dataset(tmp_path / "squares")
+
+
+@pytest.fixture
+def small_systems(squares, small_models, tmp_path):
+    """Like `squares`, with every built-in system set to run on small random models."""
+    (tmp_path / "harness.toml").write_text(miniature.configuration(squares, small_models))
+    return squares

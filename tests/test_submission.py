@@ -74,7 +74,7 @@ def test_a_stored_run_knows_its_dataset_and_split(cli):
     cli("submit", "run.csv", *VALID, "--out", "from_file.zip")
     cli("submit", run["run"])
     assert Path("submission.zip").read_bytes() == Path("from_file.zip").read_bytes()
-    assert "--split valid, not test" in cli("submit", run["run"], "--split", "test", status=2).err
+    assert "was run on valid, not test" in cli("submit", run["run"], "--split", "test", status=2).err
     shutil.move("data", "moved")
     assert "--data" in cli("submit", run["run"], status=2).err
     cli("submit", run["run"], "--data", "moved")

@@ -1,4 +1,4 @@
-"""Finding runs by name, and the paired comparison of two."""
+"""The paired comparison of two runs."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
-from ..store.runs import Evaluation, Run, find_run
+from ..store.naming import display_label
+from ..store.runs import Evaluation, Run
 from ..store.workspace import Workspace
-from .grouping import display_label
 from .marks import Sources, marks_of
 from .model import Board, Row
 from .statistics import bootstrap_intervals, randomisation_p
@@ -39,24 +39,6 @@ class Comparison:
     second: Row
     metrics: dict[str, Difference]
     notes: list[str]
-
-
-def pick_run(workspace: Workspace, boards: list[Board], name: str, split: str | None) -> Run:
-    """As `find_run`, but also by the name on a board, and with `split` to settle a name that was run on several."""
-    rows = [row for board in boards if split in (None, board.split) for row in board.rows]
-    wanted = name.replace(" ", "")
-    matches = (
-        {row.run.id: row for row in rows if row.label.replace(" ", "") == wanted}
-        or {row.run.id: row for row in rows if row.run.record.label.replace(" ", "") == wanted}
-        or {row.run.id: row for row in rows if row.run.record.system == name}
-    )
-    if len(matches) > 1:
-        choices = "".join(f"\n  {run}  {row.run.record.split}  {row.label}" for run, row in matches.items())
-        raise InputError(f"{name!r} could be several runs. Give one's id, or --split:{choices}")
-    run = matches.popitem()[1].run if matches else find_run(workspace, name)
-    if split not in (None, run.record.split):
-        raise InputError(f"{name} was run on {run.record.split}, not {split}. Leave out --split, or run it there.")
-    return run
 
 
 def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, str]:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from ..store.disk import digest
-from .grouping import without_alpha
+from ..store.naming import without_alpha
 from .marks import same_version
 from .model import Board, Row
 

@@ -1,31 +1,12 @@
 """Which runs share a board."""
 
-import re
 from collections import defaultdict
 
+from ..store.naming import display_label
 from ..store.runs import Evaluation, Run, RunRecord, current_evaluations
 from .model import Board, Row
 
 _SPLIT_ORDER = {"train": 0, "valid": 1, "dev": 2, "test": 3}
-
-
-def display_label(record: RunRecord) -> str:
-    """The label, with the size if it is the paper's, and with α even where it is the default."""
-    label, alpha = record.label, record.options.get("alpha")
-    if alpha is not None and without_alpha(label) == label:
-        name, _, arguments = label.removesuffix(")").partition("(")
-        listed = [f"alpha={alpha}", arguments] if re.match(r"\w+=", arguments) else [arguments, f"alpha={alpha}"]
-        label = f"{name}({', '.join(filter(None, listed))})"
-    return label + " [paper size]" * (record.models == "paper")
-
-
-def without_alpha(label: str) -> str:
-    """Without the system's own α. That of a system nested in it stays."""
-    for match in re.finditer(r"(?<=\()alpha=[^,()]*,? ?|, ?alpha=[^,()]*", label):
-        before = label[: match.start()]
-        if before.count("(") - before.count(")") == 1:
-            return (before + label[match.end() :]).replace("()", "")
-    return label
 
 
 def group_runs(runs: list[Run]) -> list[Board]:

@@ -14,6 +14,7 @@ from ..settings import Settings
 from ..store.runs import Evaluation, Run
 from ..store.workspace import Workspace
 from .engine import Engine
+from .machine import use_huge_pages
 from .plan import Planner
 from .recorder import Recorder
 from .scorer import Scorer
@@ -37,6 +38,7 @@ def summaries(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
 class Bench:
     def __init__(self, settings: Settings, classes: Sequence[type] = ()) -> None:
         quiet_model_libraries()
+        use_huge_pages()
         self.settings = settings
         self.workspace = Workspace(settings.home)
         self.registry = Registry(settings.plugin)

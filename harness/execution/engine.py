@@ -154,7 +154,8 @@ class Engine:
     def _unload(self, keep: set[str]) -> None:
         if self._loaded.keys() - keep:
             self._loaded = {key: part for key, part in self._loaded.items() if key in keep}
-            free_device_memory()
+            if self.planner.device.chosen:
+                free_device_memory()
 
     def prediction_key(self, node: Node, images: Images) -> str:
         """The key of a system's predictions for these images, which is also the key of the run."""

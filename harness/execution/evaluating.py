@@ -11,7 +11,7 @@ from ..errors import HarnessError, InputError
 from ..plugins.system import Prediction
 from ..store.disk import digest
 from ..store.predictions import to_row
-from ..store.runs import Ancestor, RunRecord, intact_run, now, save_run
+from ..store.runs import Ancestor, RunRecord, intact_run, move_sources, now, save_run
 from .bench import Bench, Outcome
 from .machine import describe_machine
 from .plan import Node
@@ -66,7 +66,9 @@ class Evaluator:
         if self._is_labelled(node):
             self._bench.recorder(node.task)
         outcome.run = intact_run(self._bench.workspace, self.run_key(node)[:12])
-        if outcome.run is None:
+        if outcome.run:
+            move_sources(self._bench.workspace, outcome.run, node.sources)
+        else:
             self._engine.check(node)
             check_images(images)
 

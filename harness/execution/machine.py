@@ -5,6 +5,7 @@ import os
 import platform
 import subprocess
 import sys
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -26,6 +27,12 @@ class Device:
         if self.chosen is None:
             self.chosen = _choose(self._wanted)
         return self.chosen
+
+
+def use_huge_pages() -> None:
+    """On Linux this spares torch the page faults of large tensors. It must come before torch is imported."""
+    if "torch" not in sys.modules and Path("/sys/kernel/mm/transparent_hugepage").is_dir():
+        os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")
 
 
 def _choose(wanted: str) -> str:
@@ -53,15 +60,20 @@ def free_device_memory() -> None:
             torch.cuda.empty_cache()
 
 
-def describe_machine(device: str | None) -> dict[str, Any]:
+@cache
+def _versions() -> dict[str, str]:
     versions = {"harness": __version__, "python": platform.python_version()}
     for name in _LIBRARIES:
         with contextlib.suppress(metadata.PackageNotFoundError):
             versions[name] = metadata.version(name)
+    return versions
+
+
+def describe_machine(device: str | None) -> dict[str, Any]:
     hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     if device and device.startswith("cuda"):
         hardware += f", {sys.modules['torch'].cuda.get_device_name(device)}"
-    return {"versions": versions, "commit": _commit(Path.cwd()), "hardware": hardware, "device": device or "cpu"}
+    return {"versions": _versions(), "commit": _commit(Path.cwd()), "hardware": hardware, "device": device or "cpu"}
 
 
 def _commit(folder: Path) -> str | None:

@@ -12,8 +12,9 @@ from ..files import read_labels
 from ..plugins.options import Options as BaseOptions
 from ..plugins.system import Prediction, System
 from ..store.disk import digest
+from ..store.naming import find_run
 from ..store.predictions import from_row
-from ..store.runs import RunRecord, find_run
+from ..store.runs import RunRecord
 from ..store.workspace import Workspace
 
 

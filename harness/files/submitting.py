@@ -8,7 +8,8 @@ from ..data.layouts import edition_of_id
 from ..errors import InputError
 from ..settings import load_settings
 from ..store.disk import write_atomically
-from ..store.runs import Run, find_run
+from ..store.naming import find_run
+from ..store.runs import Run
 from ..store.workspace import Workspace
 from .editions import MEMBER, choose_edition
 from .labels import LabelFile, read_labels
@@ -34,8 +35,8 @@ def submit(
         labels, split = read_labels(path, task), settings.split
         dataset = open_dataset(settings.data, workspace)
     else:
-        run = find_run(workspace, source)
-        labels, split = _predictions(run, split, task, allow_missing), run.record.split
+        run = find_run(workspace, source, split)
+        labels, split = _predictions(run, task, allow_missing), run.record.split
         dataset = open_dataset(data or _dataset_of(run, workspace) or settings.data, workspace)
     matched = match_to_split(labels, dataset, split, None, allow_missing)
     images = dataset.split(split, labels.task)
@@ -59,11 +60,10 @@ def stated_protocol(dataset: Dataset, split: str) -> str | None:
     return dataset._about.get("protocol") or edition_of_id(dataset.split(split).ids[0]) or dataset.layout.edition
 
 
-def _predictions(run: Run, split: str | None, task: str | None, allow_missing: bool) -> LabelFile:
+def _predictions(run: Run, task: str | None, allow_missing: bool) -> LabelFile:
     record = run.record
-    for flag, asked, stored in (("--split", split, record.split), ("--task", task, record.task)):
-        if asked not in (None, stored):
-            raise InputError(f"The run {run.id} has {flag} {stored}, not {asked}. Choose another: harness runs")
+    if task not in (None, record.task):
+        raise InputError(f"The run {run.id} has --task {record.task}, not {task}. Choose another: harness runs")
     if not allow_missing and (record.missing or record.limit == record.images):
         cause = "lacks some predictions" if record.missing else f"was made with --limit {record.limit}"
         raise InputError(f"The run {run.id} {cause}. Run it in full, or pass --allow-missing to send the gaps empty.")

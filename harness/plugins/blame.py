@@ -2,10 +2,11 @@
 
 import errno
 import inspect
+import sys
 import sysconfig
 import traceback
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
 from ..errors import HarnessError, InputError, Unavailable, is_out_of_memory
@@ -51,8 +52,10 @@ def describe(error: BaseException, home: Path | None) -> str:
 
 @contextmanager
 def blame(cls: type, action: str) -> Iterator[None]:
+    """Around every call into a plug-in. What it prints goes to standard error, clear of the results."""
     try:
-        yield
+        with redirect_stdout(sys.stderr):
+            yield
     except HarnessError:
         raise
     except (Exception, SystemExit) as error:

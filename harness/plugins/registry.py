@@ -4,6 +4,7 @@ import importlib.util
 import re
 import sys
 from collections.abc import Iterable
+from contextlib import redirect_stdout
 from importlib.metadata import entry_points
 from pathlib import Path
 from types import ModuleType
@@ -35,7 +36,8 @@ class Registry:
         )
         for point in points:
             try:
-                self._add_all(point.load())
+                with redirect_stdout(sys.stderr):
+                    self._add_all(point.load())
             except (Exception, SystemExit) as error:
                 # One broken package must not stop the commands that do not use it.
                 reason = error if isinstance(error, InputError) else describe(error, _module_file(point.module))
@@ -105,7 +107,8 @@ def _load_file(path: Path) -> ModuleType:
     try:
         remember_modules(path)
         # Compiled afresh: cached bytecode misses an edit that keeps the size and the second.
-        exec(compile(path.read_bytes(), path, "exec"), vars(module))
+        with redirect_stdout(sys.stderr):
+            exec(compile(path.read_bytes(), path, "exec"), vars(module))
     except (Exception, SystemExit) as error:
         raise InputError(f"The plug-in did not load: {describe(error, path)}") from error
     return module

@@ -9,10 +9,10 @@ from rich.console import Console
 from rich.text import Text
 
 from ..boards.context import Context
-from ..boards.grouping import display_label
 from ..boards.model import Row
 from ..boards.uncertainty import Uncertainty
 from ..console import printable
+from ..store.naming import display_label
 from ..store.runs import Evaluation, Run
 from ..store.workspace import Workspace
 from .terminal import print_fields, print_heading

@@ -6,7 +6,8 @@ from typing import Any
 
 from ..errors import InputError
 from .disk import size_of
-from .runs import current_evaluations, find_run, intact_run, list_runs
+from .naming import find_run
+from .runs import current_evaluations, intact_run, list_runs
 from .workspace import Workspace
 
 
@@ -29,9 +30,17 @@ def remove_runs(workspace: Workspace, names: Sequence[str]) -> list[str]:
     chosen = list(dict.fromkeys(name if name in folders else find_run(workspace, name).folder.name for name in names))
     for run_id in chosen:
         with workspace.lock(f"run-{run_id}"):
+            _drop_batches(workspace, run_id)
             # Renamed first, so that an interruption leaves no half of a run in sight.
             shutil.rmtree((workspace.runs / run_id).rename(workspace.runs / f".{run_id}.removed"))
     return chosen
+
+
+def _drop_batches(workspace: Workspace, run_id: str) -> None:
+    """Those of a damaged run stay, since it can be made again from them."""
+    run = intact_run(workspace, run_id)
+    if run and run.record.batches and run.record.batches.isalnum():
+        shutil.rmtree(workspace.predictions / run.record.batches, ignore_errors=True)
 
 
 def usage(workspace: Workspace) -> dict[str, int]:
@@ -49,8 +58,7 @@ def prune(workspace: Workspace, keep_bytes: int, unused_models: bool) -> None:
     workspace.cache.prune(keep_bytes)
     # Other batches are unfinished work, or drafts and tags that took long to make.
     for run in runs:
-        if run.record.batches and intact_run(workspace, run.id):
-            shutil.rmtree(workspace.predictions / run.record.batches, ignore_errors=True)
+        _drop_batches(workspace, run.id)
     if unused_models:
         used = {ancestor.model for run in runs for ancestor in run.record.lineage}
         for record in workspace.models.glob("*/model.json"):

@@ -28,7 +28,7 @@ class Ancestor(BaseModel):
 
 
 class RunRecord(BaseModel):
-    """run.json: what ran. Written once."""
+    """run.json: what ran."""
 
     format: int = FORMAT
     run: str
@@ -193,10 +193,6 @@ def list_runs(workspace: Workspace) -> list[Run]:
     return sorted(runs, key=lambda run: run.record.created)
 
 
-def last_used(run: Run) -> str:
-    return max([run.record.created, *(evaluation.time for evaluation in run.evaluations)])
-
-
 def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
     """The evaluations that belong on a board: for each name and options, those of the run evaluated last."""
     latest: dict[tuple, Run] = {}
@@ -209,27 +205,6 @@ def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
     for run, evaluation in pairs:
         latest[slot(run, evaluation)], gold[slot(run, evaluation)] = run, evaluation.gold
     return [(run, each) for run, each in pairs if latest[slot(run, each)] is run and gold[slot(run, each)] == each.gold]
-
-
-def find_run(workspace: Workspace, name: str) -> Run:
-    """A run by its id, the start of its id, or its label where that is unambiguous."""
-    by_id = [folder for folder in workspace.runs.glob("[!.]*/") if len(name) >= 4 and folder.name.startswith(name)]
-    if len(by_id) == 1:
-        return read_run(by_id[0])
-    runs = list_runs(workspace)
-    current = {run.id for run, _ in current_evaluations(runs)}
-    live = [run for run in runs if run.id in current or not run.evaluations]
-    matches = (
-        [run for run in runs if run.folder in by_id]
-        or [run for run in live if run.record.label.replace(" ", "") == name.replace(" ", "")]
-        or [run for run in live if run.record.system == name]
-    )
-    if not matches:
-        raise InputError(f"There is no run {name!r} in {workspace.root}. `harness runs` lists them.")
-    if len(matches) > 1:
-        choices = "".join(f"\n  {run.id}  {run.record.split}  {run.record.label}" for run in matches)
-        raise InputError(f"{name!r} could be several runs. Give one's id:{choices}")
-    return matches[0]
 
 
 def intact_run(workspace: Workspace, run_id: str) -> Run | None:
@@ -260,6 +235,14 @@ def save_run(workspace: Workspace, record: RunRecord, predictions: list[dict[str
             warn(f"The run {record.run} was damaged and has been made again. Its old files are in {aside}.")
         draft.rename(folder)
     return Run(folder, record, [])
+
+
+def move_sources(workspace: Workspace, run: Run, sources: dict[str, str]) -> None:
+    """The same code now lies elsewhere, and the board should watch it there."""
+    if run.record.sources != sources:
+        run.record.sources = sources
+        with workspace.lock(f"run-{run.id}"):
+            write_json(run.folder / "run.json", read_json(run.folder / "run.json") | {"sources": sources})
 
 
 def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> None:

@@ -107,17 +107,16 @@ def compare(
     first: RunName, second: RunName, split: Split = None, examples: Examples = 3, as_json: flags.Json = False
 ) -> None:
     """Test the difference between two runs, the first minus the second."""
-    from ...boards.comparison import compare_runs, pick_run
+    from ...boards.comparison import compare_runs
     from ...boards.context import Context
     from ...boards.ranking import marked_boards
     from ...reports.comparison import print_comparison
     from ...reports.terminal import open_console
+    from ...store.naming import find_run
 
     workspace = _workspace()
     boards = marked_boards(workspace)
-    comparison = compare_runs(
-        workspace, boards, *(pick_run(workspace, boards, name, split) for name in (first, second))
-    )
+    comparison = compare_runs(workspace, boards, *(find_run(workspace, name, split) for name in (first, second)))
     if as_json:
         for note in ["The data is synthetic."] * comparison.first.evaluation.synthetic + comparison.notes:
             warn(note)
@@ -129,12 +128,13 @@ def compare(
 @commands.command()
 def show(name: RunName, split: Split = None, examples: Examples = 3) -> None:
     """Show a run's options, scores, lineage, examples and command."""
-    from ...boards.comparison import pick_run, run_marks
+    from ...boards.comparison import run_marks
     from ...boards.ranking import marked_boards
     from ...reports.details import print_run
     from ...reports.terminal import open_console
+    from ...store.naming import find_run
 
     workspace = _workspace()
     boards = marked_boards(workspace)
-    run = pick_run(workspace, boards, name, split)
+    run = find_run(workspace, name, split)
     print_run(open_console(), workspace, run, run_marks(workspace, boards, run), examples)

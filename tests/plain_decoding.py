@@ -1,0 +1,98 @@
+"""The papers' equations and beam search, written plainly and slowly, to check the fast code against."""
+
+import itertools
+import re
+import statistics
+from functools import cache
+
+import numpy as np
+import torch
+
+
+class Equations:
+    def __init__(self, captions, concepts, names, vectors):
+        self.training, self.names = list(zip(captions, concepts, strict=True)), names
+        seen = {word for text in [*captions, *names.values()] for word in self.words(text)}
+        self.vectors = {word: np.array(vector, dtype=float) for word, vector in vectors.items() if word in seen}
+        self.mcs, self.mmcs = cache(self.mcs), cache(self.mmcs)
+
+    @staticmethod
+    def words(text):
+        return re.findall(r"[^\W_]+(?:-[^\W_]+)*", text.lower())
+
+    @staticmethod
+    def cosine(a, b):
+        return float(a @ b / np.linalg.norm(a) / np.linalg.norm(b))
+
+    def vector(self, tag):
+        return np.mean([self.vectors[word] for word in self.words(self.names[tag]) if word in self.vectors], axis=0)
+
+    def mcs(self, tag, caption):
+        known = [word for word in self.words(caption) if word in self.vectors]
+        return max((self.cosine(self.vector(tag), self.vectors[word]) for word in known), default=0.0)
+
+    def mmcs(self, tag, *also):
+        values = [self.mcs(tag, caption) for caption, tags in self.training if {tag, *also} <= set(tags)]
+        return statistics.median(values) if values else None
+
+    def kept_pairs(self, tags, pairs, frequent):
+        if pairs == "rare":
+            counts = {tag: sum(tag in row for _, row in self.training) for tag in sorted(self.names)}
+            tags = [tag for tag in tags if tag not in sorted(counts, key=lambda t: -counts[t])[:frequent]]
+        found = list(itertools.combinations(tags, 2))
+        if pairs == "all":
+            return found
+        found.sort(key=lambda pair: -(1 - self.cosine(*map(self.vector, pair))))
+        count = len(tags)
+        return found[: 2 if count <= 3 else 3 if count == 4 else 4 if count <= 6 else 5 if count <= 8 else 6]
+
+    def penalty(self, tags, pairs=None, summed=False, frequent=None):
+        """The penalty as a function of a caption, and whether it uses a pair seen in training."""
+        tags = sorted(tag for tag in tags if self.mmcs(tag) is not None)
+        kept = self.kept_pairs(tags, pairs, frequent) if pairs else []
+        terms = [(tag, self.mmcs(tag)) for tag in tags]
+        if kept:
+            ordered = [order for pair in kept for order in (pair, pair[::-1])]
+            terms = [(a, self.mmcs(a) if self.mmcs(a, b) is None else self.mmcs(a, b)) for a, b in ordered]
+        divisor = 1 if summed and not kept else max(len(terms), 1)
+        used = any(self.mmcs(*pair) is not None for pair in kept)
+        return lambda caption: sum((self.mcs(tag, caption) - wanted) ** 2 for tag, wanted in terms) / divisor, used
+
+
+@torch.no_grad()
+def next_log_probs(model, inputs, tokens):
+    if model.config.is_encoder_decoder:
+        start = model.generation_config.decoder_start_token_id
+        logits = model(**inputs, decoder_input_ids=torch.tensor([[start, *tokens]])).logits
+    else:
+        prompt = inputs["input_ids"][inputs["attention_mask"].bool()].tolist()
+        logits = model(torch.tensor([[*prompt, *tokens]])).logits
+    return logits[0, -1].log_softmax(-1).tolist()
+
+
+def search(prompt, log_probs, penalty, alpha, scoring):
+    """The best caption for one image, and its penalty. Costs are the papers': lower is better."""
+    end, beams, running, finished = prompt.tokenizer.eos_token_id, prompt.beams, [((), 0.0)], []
+    for length in range(1, prompt.max_tokens + 1):
+        candidates = [
+            ((*tokens, token), score + log_prob)
+            for tokens, score in running
+            for token, log_prob in enumerate(log_probs(tokens))
+            if token != end or length > prompt.min_tokens
+        ]
+        scored = []
+        for tokens, score in sorted(candidates, key=lambda candidate: -candidate[1])[: 4 * beams]:
+            text = prompt.tokenizer.decode(tokens, skip_special_tokens=True).strip()
+            if scoring == "cumulative":
+                score -= 40 / 3 * alpha / (1 - alpha) * penalty(text)
+                cost = -score / length**prompt.length_penalty
+            else:
+                cost = alpha * penalty(text) + (1 - alpha) * (1 - score / length**prompt.length_penalty)
+            scored.append((cost, tokens, score, text, tokens[-1] == end or length == prompt.max_tokens))
+        scored.sort(key=lambda entry: entry[0])
+        finished = sorted(finished + [entry for entry in scored[:beams] if entry[4]], key=lambda e: e[0])[:beams]
+        going = [entry for entry in scored if not entry[4]][:beams]
+        if not going or (len(finished) == beams and going[0][0] >= finished[-1][0]):
+            break
+        running = [(tokens, score) for _, tokens, score, _, _ in going]
+    return finished[0][3], penalty(finished[0][3])
