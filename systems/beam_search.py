@@ -16,8 +16,11 @@ _SHORTLIST_PER_BEAM = 4
 class Decoder(Protocol):
     """Holds the live prefixes, at first one empty prefix an image."""
 
-    def best_tokens(self, count: int, banned: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
-        """The log-probabilities and ids of each prefix's likeliest next tokens, best first."""
+    def best_tokens(self, count: int, banned: Sequence[int], ngram: int) -> tuple[np.ndarray, np.ndarray]:
+        """The log-probabilities and ids of each prefix's likeliest next tokens, best first.
+
+        Left out are the `banned` tokens and those that would repeat a run of `ngram` tokens.
+        """
 
     def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
         """Replace the prefixes by these continuations. `parents` is sorted."""
@@ -41,7 +44,8 @@ def beam_search(
     histories = [np.zeros((images, 0), dtype=np.int64)]
 
     for length in range(1, prompt.max_tokens + 1):
-        log_probs, likely = decoder.best_tokens(shortlist, end_tokens if length <= prompt.min_tokens else ())
+        too_early = end_tokens if length <= prompt.min_tokens else ()
+        log_probs, likely = decoder.best_tokens(shortlist, too_early, prompt.no_repeat_ngram)
         each, rows = likely.shape[1], np.arange(len(lanes))[:, None]
         totals = (score[:, :, None] + log_probs[prefix]).reshape(len(lanes), -1)
         chosen = _ranked(totals)[:, :shortlist]

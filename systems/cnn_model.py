@@ -43,7 +43,7 @@ class CnnModel(harness.Part):
 
         from .cnn_network import Network
         from .multi_hot import multi_hot
-        from .training import Examples, Trainer, drop_checkpoint, is_first_process, save_tensors
+        from .training import Examples, Trainer, is_first_process, save_tensors
 
         concepts = sorted({concept for row in data.train.concepts for concept in row})
         torch.manual_seed(self.options.seed)
@@ -70,10 +70,9 @@ class CnnModel(harness.Part):
                 network.get_buffer("centre").copy_(pooled.mean(0))
                 network.get_buffer("spread").copy_(pooled.std(0) + 0.1 * pooled.std(0).mean() + 1e-6)
         trainer = Trainer(network, self.options, self.device)
-        losses = trainer.fit(examples(data.train), examples(data.valid), self.folder, "the tagger")
+        losses = trainer.fit(examples(data.train), examples(data.valid), self.scratch, "the tagger")
         if is_first_process():
             save_tensors(network.state_dict(), self.folder / "network.safetensors")
-            drop_checkpoint(self.folder)
         return {"concepts": concepts, "channels": channels, "validation_losses": losses}
 
     def load(self) -> None:

@@ -10,7 +10,7 @@ _BLOCK = 64
 
 
 class BaseDecoder:
-    """`processors` are transformers' own, such as its ban on repeated n-grams."""
+    """`processors` are transformers' own, for what a checkpoint's generation settings ask for."""
 
     def __init__(self, input_ids: torch.Tensor, processors: Sequence[Callable]) -> None:
         self.input_ids, self.processors = input_ids, processors
@@ -28,14 +28,23 @@ class BaseDecoder:
     def tensor(self, array: np.ndarray) -> torch.Tensor:
         return torch.from_numpy(array).to(self.input_ids.device)
 
-    def best_tokens(self, count: int, banned: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def best_tokens(self, count: int, banned: Sequence[int], ngram: int) -> tuple[np.ndarray, np.ndarray]:
         scores = self.logits()
         scores = scores.log_softmax(-1, dtype=torch.promote_types(scores.dtype, torch.float32))
         for processor in self.processors:
             scores = processor(self.input_ids, scores)
-        scores[:, list(banned)] = -torch.inf
+        self.forbid(scores, banned, ngram)
         values, tokens = top(scores, count)
         return values.cpu().double().numpy(), tokens.cpu().numpy()
+
+    def forbid(self, scores: torch.Tensor, banned: Sequence[int], ngram: int) -> None:
+        scores[:, list(banned)] = -torch.inf
+        length = self.input_ids.shape[1]
+        if 0 < ngram <= length:
+            runs = self.input_ids.unfold(1, ngram, 1)
+            begun = (runs[:, :, :-1] == self.input_ids[:, None, length - ngram + 1 :]).all(2)
+            rows, starts = begun.nonzero(as_tuple=True)
+            scores[rows, runs[rows, starts, -1]] = -torch.inf
 
 
 def top(scores: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:

@@ -49,7 +49,7 @@ def caption(prompt: harness.Prompt, guides: Sequence[Guide | None]) -> list[list
             cache_implementation=None,
             min_length=0,
             max_new_tokens=prompt.max_tokens,
-            no_repeat_ngram_size=prompt.no_repeat_ngram,
+            no_repeat_ngram_size=0,
         )
 
     @cache

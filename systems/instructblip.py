@@ -11,7 +11,7 @@ class InstructBlip(Searching):
     """InstructBLIP, fine-tuned with the image encoder frozen, under plain beam search."""
 
     name = "instructblip"
-    paper = PAPER_SIZE
+    paper = PAPER_SIZE | {"no_repeat_ngram": 0}
 
     class Options(SearchOptions, InstructBlipModel.Options):
         checkpoint: str | None = None

@@ -65,9 +65,9 @@ class InstructBlipModel(harness.Part):
 
         torch.manual_seed(options.seed)
         network = Network(self, *(load_folder(harness.locate(options.base)) if options.base else assemble(options)))
-        if not options.epochs:
-            network.save()
-        return {"validation_losses": network.train(data) if options.epochs else []}
+        losses = network.train(data) if options.epochs else []
+        network.save()
+        return {"validation_losses": losses}
 
     def load(self) -> None:
         from .instructblip_network import Network, load_folder

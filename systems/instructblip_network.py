@@ -10,7 +10,7 @@ import harness
 
 from .features import FrozenFeatures, open_images
 from .language_training import GRADIENT_CLIP, caption_examples, merge_lora, short_enough, with_lora
-from .training import Examples, Trainer, drop_checkpoint, is_first_process
+from .training import Examples, Trainer, is_first_process
 
 
 def load_folder(folder: Path) -> tuple[Any, Any]:
@@ -67,22 +67,20 @@ class Network:
         return {"inputs_embeds": embeddings, "attention_mask": instruction.new_ones(embeddings.shape[:2])}
 
     def train(self, data: harness.Training) -> list[float]:
-        options, folder = self.part.options, self.part.folder
+        options, scratch = self.part.options, self.part.scratch
         if not self.model.language_model.config.is_encoder_decoder:
             raise harness.InputError(f"{options.base} has a decoder-only language model. Fine-tune a FLAN-T5 variant.")
         self.model.vision_model.requires_grad_(False)
         adapted = with_lora(self.model.language_model, options.lora)
         trainer = Trainer(self.model, options, self.part.device, GRADIENT_CLIP)
-        losses = trainer.fit(self._examples(data.train), self._examples(data.valid), folder, "the captioner")
+        losses = trainer.fit(self._examples(data.train), self._examples(data.valid), scratch, "the captioner")
         merge_lora(adapted)
-        if is_first_process():
-            self.save()
         return losses
 
     def save(self) -> None:
-        self.model.save_pretrained(self.part.folder / "model")
-        self.processor.save_pretrained(self.part.folder / "model")
-        drop_checkpoint(self.part.folder)
+        if is_first_process():
+            self.model.save_pretrained(self.part.folder / "model")
+            self.processor.save_pretrained(self.part.folder / "model")
 
     def _examples(self, split: harness.Split) -> Examples:
         kept = short_enough(split.captions, self.part.options.max_words)

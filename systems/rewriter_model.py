@@ -72,7 +72,7 @@ class RewriterModel(harness.Part):
         import torch
 
         from .language_training import GRADIENT_CLIP, merge_lora, with_lora
-        from .training import Trainer, drop_checkpoint, is_first_process
+        from .training import Trainer, is_first_process
 
         options, train, valid = self.options, data.train, data.valid
         tried = _THRESHOLDS if options.threshold == "auto" and options.k else (options.threshold,)
@@ -87,13 +87,12 @@ class RewriterModel(harness.Part):
         self._open(harness.locate(options.base))
         adapted = with_lora(self.model, options.lora)
         trainer = Trainer(self.model, options, self.device, GRADIENT_CLIP)
-        losses = trainer.fit(examples(train, tried), examples(valid, tried), self.folder, "the rewriter")
+        losses = trainer.fit(examples(train, tried), examples(valid, tried), self.scratch, "the rewriter")
         by_threshold = [trainer.mean_loss(examples(valid, [each])) for each in tried] if len(tried) > 1 else [0.0]
         merge_lora(adapted)
         if is_first_process():
             self.model.save_pretrained(self.folder / "model")
             self.tokenizer.save_pretrained(self.folder / "model")
-            drop_checkpoint(self.folder)
         return {"validation_losses": losses, "threshold": tried[by_threshold.index(min(by_threshold))]}
 
     def load(self) -> None:

@@ -10,7 +10,13 @@ from .rewriter_model import NeighbourCaptionOptions, RewriterModel, RewriterOpti
 from .searching import Searching, SearchOptions
 from .training_options import options_for
 
-_PAPER_TRAINING = {"max_input_tokens": 512, "epochs": 20, "learning_rate": 5e-5, "schedule": "constant"}
+_PAPER_SIZE = {
+    "max_input_tokens": 512,
+    "epochs": 20,
+    "learning_rate": 5e-5,
+    "schedule": "constant",
+    "no_repeat_ngram": 0,
+}
 
 
 class Rephraser(Searching):
@@ -18,7 +24,7 @@ class Rephraser(Searching):
 
     name = "rephraser"
     # PhysioNet distributes it as a folder of this name, under an agreement that each user signs.
-    paper = _PAPER_TRAINING | {"base": "Clinical-T5-Large"}
+    paper = _PAPER_SIZE | {"base": "Clinical-T5-Large"}
 
     class Options(SearchOptions, RewriterOptions):
         pass
@@ -41,7 +47,7 @@ class Synthesizer(Rephraser):
     """A FLAN-T5 trained to write the gold caption from a draft and the captions of similar images."""
 
     name = "synthesizer"
-    paper = _PAPER_TRAINING | {"base": "google/flan-t5-large"}
+    paper = _PAPER_SIZE | {"base": "google/flan-t5-large"}
 
     class Options(NeighbourCaptionOptions, Rephraser.Options):
         pool: Literal["train", "all"] = "train"

@@ -17,8 +17,8 @@ class SearchOptions(harness.Options):
     max_tokens: int = Field(120, ge=1, le=2000)
     length_penalty: float = Field(1.0, ge=-10, le=10)
     """A caption's log-probability is divided by its length to this power. More makes captions longer."""
-    no_repeat_ngram: int = Field(0, ge=0)
-    """Forbid a run of this many tokens to occur twice. 0 forbids nothing."""
+    no_repeat_ngram: int = Field(3, ge=0)
+    """Forbid a run of this many tokens to occur twice, or small models loop. 0 forbids nothing, as in the papers."""
 
     @model_validator(mode="after")
     def _lengths_in_order(self) -> Self:

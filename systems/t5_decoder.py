@@ -53,7 +53,7 @@ class T5Decoder(BaseDecoder):
         self._cross_mask = None if mask is None or mask.all() else mask.bool()[:, None, None, :]
         self._images = self._slots = np.arange(len(encoded))
         self._cache = self._cross[0][0].new_empty(len(self._blocks), 2, len(encoded), self._heads, 0, self._width)
-        self._bias = encoded.new_empty(0)
+        self._bias = self._logits = encoded.new_empty(0)
 
     def _by_head(self, states: torch.Tensor) -> torch.Tensor:
         return states.view(len(states), -1, self._heads, self._width).transpose(1, 2)
@@ -128,14 +128,14 @@ class T5Decoder(BaseDecoder):
     def logits(self) -> torch.Tensor:
         return self._model.lm_head(self._states())
 
-    def best_tokens(self, count: int, banned: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    def best_tokens(self, count: int, banned: Sequence[int], ngram: int) -> tuple[np.ndarray, np.ndarray]:
         slices = None if self.processors else _packed_slices(self._model.lm_head, _VOCABULARY_SLICE)
         if not slices:
-            return super().best_tokens(count, banned)
+            return super().best_tokens(count, banned, ngram)
         # A slice of the vocabulary at a time, so that the logits are read while they are still in the CPU's cache.
         states, sums = self._states(), []
         rows, width = len(states), len(self._model.lm_head.weight)
-        if getattr(self, "_logits", states[:0]).numel() < rows * width:
+        if len(self._logits) < rows:
             self._logits = states.new_empty(rows * 3 // 2, width)
         scores = self._logits[:rows]
         for packed, columns in zip(slices, scores.split(_VOCABULARY_SLICE, dim=1), strict=True):
@@ -143,6 +143,6 @@ class T5Decoder(BaseDecoder):
             columns.copy_(logits)
             peak = logits.amax(1, keepdim=True)
             sums.append(logits.sub_(peak).exp_().sum(1, keepdim=True).log_().add_(peak))
-        scores[:, list(banned)] = -torch.inf
+        self.forbid(scores, banned, ngram)
         values, tokens = top(scores, count)
         return (values - torch.cat(sums, dim=1).logsumexp(1, keepdim=True)).double().numpy(), tokens.numpy()

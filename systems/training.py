@@ -4,7 +4,6 @@ import gc
 import json
 import math
 import os
-import shutil
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
@@ -55,11 +54,11 @@ class Trainer:
         )
         self.scaler = torch.amp.GradScaler(self.device.type, enabled=options.precision == "fp16")
 
-    def fit(self, train: Examples, valid: Examples, folder: Path, name: str) -> list[float]:
+    def fit(self, train: Examples, valid: Examples, scratch: Path, name: str) -> list[float]:
         """Leave the best epoch's weights in the model, and return each epoch's validation loss."""
         if not len(train.sizes) or not len(valid.sizes):
             raise harness.InputError(f"{name} has no training or no validation examples. Check the data and max_words.")
-        losses = self._resume(folder / "checkpoint")
+        losses = self._resume(scratch)
         steps = math.ceil(len(train.sizes) / self.options.train_batch)
         while len(losses) < self.options.epochs and len(losses) - 1 - _best(losses) < self.options.patience:
             epoch = len(losses)
@@ -75,10 +74,10 @@ class Trainer:
             if not math.isfinite(losses[-1]):
                 raise harness.HarnessError(f"{name} diverged. Lower learning_rate, or use precision bf16 or fp32.")
             if self.rank == 0:
-                self._save(folder / "checkpoint", losses)
+                self._save(scratch, losses)
         self._wait_for_all()
         if losses:
-            self.model.load_state_dict(load_file(folder / "checkpoint" / f"best-{_best(losses)}"), strict=False)
+            self.model.load_state_dict(load_file(scratch / f"best-{_best(losses)}"), strict=False)
         self._wait_for_all()
         self.optimizer.state.clear()
         self.model.zero_grad()
@@ -169,11 +168,11 @@ class Trainer:
         self._sum_over_processes(torch.zeros(1, device=self.device)).item()
 
     def _changing(self) -> dict[str, torch.Tensor]:
-        statistics = {name: buffer for name, buffer in self.model.named_buffers() if "running_" in name}
+        stored = self.model.state_dict().keys()
+        statistics = {name: buffer for name, buffer in self.model.named_buffers() if name in stored}
         return {name: tensor.detach().contiguous() for name, tensor in (self.weights | statistics).items()}
 
     def _save(self, folder: Path, losses: list[float]) -> None:
-        folder.mkdir(exist_ok=True)
         best = f"best-{_best(losses)}"
         if _best(losses) == len(losses) - 1:
             save_tensors(self._changing(), folder / best)
@@ -220,8 +219,3 @@ def save_tensors(tensors: dict[str, torch.Tensor], path: Path, metadata: dict[st
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def drop_checkpoint(folder: Path) -> None:
-    """Call once the finished model is saved."""
-    shutil.rmtree(folder / "checkpoint", ignore_errors=True)

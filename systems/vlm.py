@@ -17,6 +17,8 @@ class Vlm(Searching):
         model: harness.Checkpoint
         prompt: str = Field("Write a one-sentence caption for this radiology image.")
         """Put in the model's chat template if it has one, and otherwise given as it is."""
+        no_repeat_ngram: int = Field(0, ge=0)
+        """Forbid a run of this many tokens to occur twice, the prompt included. 0 forbids nothing."""
         precision: Literal["fp32", "bf16", "fp16"] = "fp32"
 
     def load(self) -> None:

@@ -111,6 +111,8 @@ def guided(system, captioner="toy", **options):
         "toy(no_repeat_ngram=2)",
         "toy(kind=t5_relu)",
         "toy(kind=t5_fp32, max_tokens=40)",
+        "toy(kind=t5_fp32, max_tokens=40, no_repeat_ngram=3)",
+        "toy(no_repeat_ngram=1)",
         "toy(kind=bart)",
         "toy(kind=gpt2)",
     ],

@@ -71,7 +71,7 @@ def test_a_kill_in_fitting_predicting_or_scoring_costs_one_batch(undisturbed, cl
 )
 def test_killed_training_resumes_to_the_same_weights(small_systems, cli, system):
     harness.evaluate(system, home="calm")
-    checkpoints = lambda: list(Path("home/models").glob("*/files/checkpoint/last"))  # noqa: E731
+    checkpoints = lambda: list(Path("home/models").glob("*/scratch/last"))  # noqa: E731
     kill_when(start("eval", "--system", system), checkpoints, random.Random(system).uniform(0, 0.1))
     with safe_open(checkpoints()[0], "pt") as file:
         done = len(json.loads(file.metadata()["about"])["losses"])

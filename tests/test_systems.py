@@ -249,8 +249,8 @@ def test_a_frozen_transformers_encoder_learns_what_is_visible(small_systems, sma
     assert learned["scores"]["f1"] > baseline["scores"]["f1"] + 0.2
 
 
-def generated(model, processor, inputs, skip=0):
-    tokens = model.generate(**inputs, num_beams=3, min_new_tokens=2, max_new_tokens=10)
+def generated(model, processor, inputs, skip=0, **settings):
+    tokens = model.generate(**inputs, num_beams=3, min_new_tokens=2, max_new_tokens=10, **settings)
     return processor.tokenizer.decode(tokens[0, skip:], skip_special_tokens=True).strip()
 
 
@@ -261,7 +261,7 @@ def test_an_instructblip_folder_loads_without_training_and_fine_tunes(small_syst
     processor = hf.InstructBlipProcessor.from_pretrained(folder)
     pictures = [Image.open(path) for path in sorted((small_systems / "dev").iterdir())]
     inputs = [processor(images=picture, text="Describe the image.", return_tensors="pt") for picture in pictures]
-    assert values_of(trained) == [generated(model, processor, each) for each in inputs]
+    assert values_of(trained) == [generated(model, processor, each, no_repeat_ngram_size=3) for each in inputs]
     with torch.no_grad():
         pixels = inputs[0].pixel_values
         expected = hf.Dinov2Model.from_pretrained(small_models / "dino")(pixels).last_hidden_state

@@ -2,8 +2,10 @@
 
 import logging
 import os
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -31,7 +33,7 @@ class Cluster:
         require("ray")
         self._bench, self._classes = bench, list(classes)
         self._workers: list[Any] = []
-        self._started_ray = False
+        self._cleanup = ExitStack()
 
     def predict(self, batches: Sequence[Batch]) -> Iterator[tuple[Batch, BatchResult]]:
         self._start()
@@ -72,13 +74,7 @@ class Cluster:
         return Scores([value for scores in ordered for value in scores.per_image], notes=list(notes))
 
     def close(self) -> None:
-        if self._workers or self._started_ray:
-            import ray
-
-            for worker in self._workers:
-                ray.kill(worker)
-            if self._started_ray:
-                ray.shutdown()
+        self._cleanup.close()
 
     def _run(self, calls: Sequence[tuple]) -> Iterator[tuple[int, Any]]:
         """Each worker takes the next call as soon as it is free."""
@@ -111,6 +107,8 @@ class Cluster:
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         import ray
 
+        # Ray prints its notices, such as a worker's death, among our results.
+        self._cleanup.enter_context(redirect_stdout(sys.stderr))
         if not ray.is_initialized():
             place: dict[str, Any] = {"address": settings.ray_address}
             if not settings.ray_address:
@@ -119,7 +117,7 @@ class Cluster:
                 ray.init(**place, logging_level=logging.ERROR, log_to_driver=False)
             except (ConnectionError, ValueError) as error:
                 raise InputError(f"Ray did not start: {error} Check --ray-address and `ray status`.") from error
-            self._started_ray = True
+            self._cleanup.callback(ray.shutdown)
         resources = ray.cluster_resources()
         gpus = 0 if settings.device in ("cpu", "mps") else int(resources.get("GPU", 0))
         count = settings.workers or gpus or sum(node["Alive"] for node in ray.nodes())
@@ -146,6 +144,8 @@ class Cluster:
         sources = {str(path): path.read_bytes() for path in with_imports(list(map(Path, theirs.plugin)))}
         arguments = theirs.model_dump(), sources, self._classes, os.getcwd(), threads
         self._workers = [actor.remote(*arguments) for _ in range(count)]
+        for worker in self._workers:
+            self._cleanup.callback(ray.kill, worker)
 
 
 class Worker:

@@ -109,9 +109,9 @@ class Engine:
     def _help_to_fit(self, node: Node, model: FittedModel) -> None:
         """The other processes of a distributed launch train too, while the first holds the lock and stores."""
         self._run_fit(node)
-        with self.workspace.lock(f"fit-{node.key[:16]}"):
-            if not model.is_complete():
-                raise HarnessError(f"The first process did not finish fitting {node.label}. Repeat the command.")
+        # If the first process fails, the launcher stops this one.
+        while not model.is_complete():
+            time.sleep(1)
 
     def _instance(self, node: Node) -> Any:
         part = node.declared if node.stored else node.instantiate()
@@ -121,7 +121,7 @@ class Engine:
         part.source_digest = self.planner.source(node.cls)
         part._gold = lambda images: self._gold(node, images)
         if model := self.model_of(node):
-            part.folder = model.files
+            part.folder, part.scratch = model.files, model.scratch
         return part
 
     def _gold(self, node: Node, images: Images) -> Split:

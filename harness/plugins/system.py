@@ -56,7 +56,9 @@ class Part(Plugin):
     state: Any
     """What `fit` returned."""
     folder: Path
-    """Where `fit` may write files for `load`. After an interruption, `fit` finds what it had written."""
+    """Where `fit` may write files for `load`."""
+    scratch: Path
+    """For `fit`'s checkpoints. It survives an interruption, and is deleted once the fitted part is stored."""
     parts: Mapping[str, "Dependency"]
     """For each entry of `builds_on`: `.predict(images)` gives its predictions, and `.model` the loaded part."""
     key: str

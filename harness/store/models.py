@@ -17,6 +17,7 @@ class FittedModel:
         self._workspace = workspace
         self.folder = workspace.models / name
         self.files = self.folder / "files"
+        self.scratch = self.folder / "scratch"
         self._record = self.folder / "model.json"
 
     def is_complete(self) -> bool:
@@ -33,11 +34,13 @@ class FittedModel:
         return read_json(self._record)["seconds"]
 
     def begin(self) -> None:
-        """Make room for `fit`. What an interrupted fit wrote stays, and a damaged model goes."""
+        """Make room for `fit`. An interrupted fit's scratch folder stays, and a damaged model goes."""
         if self._record.exists():
             warn(f"The fitted model {self.folder} is damaged, so it is fitted again.")
             shutil.rmtree(self.folder)
-        self.files.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(self.files, ignore_errors=True)
+        self.files.mkdir(parents=True)
+        self.scratch.mkdir(exist_ok=True)
 
     def finish(self, state: Any, about: dict[str, Any]) -> None:
         """Raises TypeError if the state is not JSON values and arrays."""
@@ -57,12 +60,15 @@ class FittedModel:
         write_atomically(self.folder / "state.json", json.dumps(state, default=encode))
         for index, array in enumerate(arrays):
             np.save(self.folder / f"array-{index}.npy", array, allow_pickle=False)
-        paths = sorted(path for path in self.folder.rglob("[!.]*") if path.is_file())
+        paths = sorted(
+            path for path in self.folder.rglob("[!.]*") if path.is_file() and self.scratch not in path.parents
+        )
         for path in paths:
             _flush(path)
         names = [path.relative_to(self.folder).as_posix() for path in paths]
         files = dict(zip(names, self._workspace.fingerprints.of(paths), strict=True))
         write_json(self._record, {"format": FORMAT, **about, "created": now(), "files": files})
+        shutil.rmtree(self.scratch, ignore_errors=True)
 
     def state(self) -> Any:
         def decode(entry: dict[str, Any]) -> Any:

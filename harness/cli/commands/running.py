@@ -84,7 +84,8 @@ def evaluate(
 
     with _open(context) as bench:
         check_destination(per_image, _label_files(bench))
-        _report(Evaluator(bench).evaluate(_systems(context, bench)), as_json, per_image)
+        outcomes = Evaluator(bench).evaluate(_systems(context, bench))
+    _report(outcomes, as_json, per_image)
 
 
 @commands.command(context_settings=_TAKES_SYSTEM_OPTIONS)
@@ -139,7 +140,8 @@ def score(
 
     with _open(context) as bench:
         check_destination(per_image, [*files, *_label_files(bench)])
-        _report(score_files(bench, files, task, allow_missing), as_json, per_image)
+        outcomes = score_files(bench, files, task, allow_missing)
+    _report(outcomes, as_json, per_image)
 
 
 @commands.command()
@@ -171,15 +173,15 @@ def suite(
         ids, failures = suites.resolve_suite(bench, chosen)
         if dry_run:
             _print_steps(suites.dry_run(bench, list(ids)), as_json)
-        else:
-            outcomes = Evaluator(bench, keep_going=True).evaluate(list(ids))
-            failures += [outcome for outcome in outcomes if outcome.error]
-            rows = [
-                outcome.run.summary(outcome.evaluation) | {"id": paper_id}
-                for outcome, paper_id in zip(outcomes, ids.values(), strict=True)
-                if outcome.run and not outcome.error
-            ]
-            print_summaries(rows, as_json)
+        outcomes = [] if dry_run else Evaluator(bench, keep_going=True).evaluate(list(ids))
+    if not dry_run:
+        rows = [
+            outcome.run.summary(outcome.evaluation) | {"id": paper_id}
+            for outcome, paper_id in zip(outcomes, ids.values(), strict=True)
+            if outcome.run and not outcome.error
+        ]
+        print_summaries(rows, as_json)
+    failures += [outcome for outcome in outcomes if outcome.error]
     if failures:
         kind = InputError if all(isinstance(failure.error, InputError) for failure in failures) else HarnessError
         raise kind(f"{len(failures)} of the suite's runs failed: {'; '.join(each.label for each in failures)}")
