@@ -33,11 +33,6 @@ class Settings(Options):
     """Default options by system, wherever it appears in an expression."""
     plugin: list[str] = []
 
-    @field_validator("home", "data", mode="before")
-    @classmethod
-    def _path_as_text(cls, value: Any) -> Any:
-        return str(value) if isinstance(value, Path) else value
-
     @field_validator("metrics", mode="before")
     @classmethod
     def _comma_list(cls, value: Any) -> Any:

@@ -168,7 +168,8 @@ def test_a_moved_project_is_reused_and_watched_in_its_new_place(project, cli):
 
 
 def test_a_class_typed_into_a_notebook_is_keyed_by_its_code(squares):
-    cell = "import harness\nclass Cell(harness.Captioner):\n name = 'cell'\n def predict(self, images): return [say()] * len(images)\n"
+    cell = "import harness\nclass Cell(harness.Captioner):\n name = 'cell'\n"
+    cell += " def predict(self, images): return [say()] * len(images)\n"
 
     def run(helper):
         namespace = {"__name__": "no_such_module"}
@@ -229,6 +230,15 @@ def test_dev_is_drawn_from_train_once_and_withheld(squares):
     assert len(dev) == 5 and sorted(dev + train) == list(miniature.read_table(squares / "train_captions.csv"))
     edit_table(squares / "train_concepts.csv", lambda row, old: f"C000000{row % 2 + 1}")
     assert [row["id"] for row in miniature.rows_of(harness.evaluate(Seen)[0])] == dev
+
+
+def test_only_a_run_on_the_same_dataset_supersedes(squares):
+    other = miniature.make_dataset(Path("elsewhere/squares"), {"train": 9, "dev": 4})
+    [first], [second] = harness.evaluate("frequent"), harness.evaluate("frequent", data=other)
+    assert {row["run"] for row in harness.leaderboard()} == {first["run"], second["run"]}
+    shutil.rmtree(other)
+    [third] = harness.evaluate("frequent", data=miniature.make_dataset(other, {"train": 9, "dev": 5}))
+    assert {row["run"] for row in harness.leaderboard()} == {first["run"], third["run"]}
 
 
 def test_a_split_without_labels_is_predicted_and_not_ranked(squares):

@@ -217,9 +217,8 @@ def test_the_synthesizer_draws_on_dev_only_for_test(small_systems):
 def test_the_rephraser_learns_from_draft_to_gold(small_systems):
     for split in ("train", "valid"):
         edit_table(small_systems / f"{split}_captions.csv", lambda row, text: "large liver cyst")
-    miniature.write_table("drafts.csv", ["ID", "Caption"], [
-        (name, "brain") for split in ("train", "valid", "dev") for name in read_table(small_systems / f"{split}_captions.csv")
-    ])  # fmt: skip
+    ids = [path.stem for path in small_systems.rglob("*.png")]
+    miniature.write_table("drafts.csv", ["ID", "Caption"], [(name, "brain") for name in ids])
     [run] = harness.evaluate("rephraser(draft=drafts.csv, epochs=20, learning_rate=0.01)")
     assert set(values_of(run)) == {"large liver cyst"}
 
@@ -280,7 +279,7 @@ def test_an_instructblip_folder_loads_without_training_and_fine_tunes(small_syst
 
     for path in [*small_systems.glob("train*.csv"), *small_systems.glob("valid*.csv")]:
         path.unlink()
-    assert values_of(harness.evaluate("instructblip", checkpoint=str(folder))[0]) == values_of(trained)
+    assert values_of(harness.evaluate("instructblip", checkpoint=folder)[0]) == values_of(trained)
     with pytest.raises(harness.InputError, match="not an InstructBLIP folder"):
         harness.evaluate("instructblip", checkpoint=str(small_models / "t5"))
 

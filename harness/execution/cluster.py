@@ -34,6 +34,7 @@ class Cluster:
         self._bench, self._classes = bench, list(classes)
         self._workers: list[Any] = []
         self._cleanup = ExitStack()
+        self.device: str | None = None
 
     def predict(self, batches: Sequence[Batch]) -> Iterator[tuple[Batch, BatchResult]]:
         self._start()
@@ -123,6 +124,7 @@ class Cluster:
         count = settings.workers or gpus or sum(node["Alive"] for node in ray.nodes())
         if gpus and count > gpus:
             raise InputError(f"--workers {count} needs a GPU each, and there are {gpus}. Use --workers {gpus}.")
+        self.device = f"{count} workers on {'cuda' if gpus else settings.device}"
         threads = max(1, int(resources.get("CPU", 1)) // count)
         actor = ray.remote(Worker).options(
             num_cpus=0,

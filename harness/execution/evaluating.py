@@ -150,7 +150,7 @@ class Evaluator:
                 "fit": round(sum(model.seconds for model in models), 3),
                 "predict": round(self._engine.saved(node, images).seconds, 3),
             },
-            environment=describe_machine(bench.planner.device.chosen)
+            environment=describe_machine((bench.cluster and bench.cluster.device) or bench.planner.device.chosen)
             | {"batch_size": self._engine.batch_size(node), "workers": settings.workers}
             | {"dataset_path": str(bench.dataset.root)},
             batches=self._engine.saved(node, images).folder.name,

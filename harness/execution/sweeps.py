@@ -17,6 +17,7 @@ def expand(planner: Planner, expression: str, options: Mapping[str, Any]) -> lis
     cls = planner.registry.get("system", planner.parse(expression).name)
     axes, runs = {}, 1
     for name, value in options.items():
+        value = value.tolist() if hasattr(value, "tolist") else value
         values = list(value) if isinstance(value, list | tuple | range) else [value]
         if takes_list(cls, name) and not (values and all(isinstance(each, list | tuple) for each in values)):
             values = [[each for each in values if each is not None]]

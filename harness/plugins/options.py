@@ -1,13 +1,16 @@
 """Typed options of systems and metrics."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Any, get_args
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic.fields import FieldInfo
 
 from ..errors import InputError, suggest
+
+_TEXT = (str, str | None)
 
 
 class Options(BaseModel):
@@ -23,6 +26,14 @@ class Options(BaseModel):
         use_attribute_docstrings=True,
         defer_build=True,
     )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _paths_as_text(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
+        texts = {name for name, field in cls.model_fields.items() if role_of(field) or field.annotation in _TEXT}
+        return given | {name: os.fspath(given[name]) for name in texts if isinstance(given.get(name), os.PathLike)}
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,9 @@ class Registry:
                 )
 
     def add(self, cls: type) -> None:
-        kind = next(kind for kind, base in _KINDS.items() if issubclass(cls, base))
+        kind = next((kind for kind, base in _KINDS.items() if issubclass(cls, base)), None)
+        if kind is None:
+            raise InputError(f"{place_of(cls)}: subclass harness.Tagger, harness.Captioner or harness.Metric.")
         name = vars(cls).get("name")
         if not isinstance(name, str) or not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
             raise InputError(f"{place_of(cls)}: the name {name!r} must be letters, digits and _, as in my_system.")

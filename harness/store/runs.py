@@ -195,16 +195,16 @@ def list_runs(workspace: Workspace) -> list[Run]:
 
 def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
     """The evaluations that belong on a board: for each name and options, those of the run evaluated last."""
-    latest: dict[tuple, Run] = {}
     pairs = sorted(((run, each) for run in runs for each in run.evaluations), key=lambda pair: pair[1].time)
 
-    def slot(run: Run, evaluation: Evaluation) -> tuple:
-        return run.record.identity, run.record.task, run.record.split, run.record.limit, evaluation.dataset
+    def slots(run: Run, evaluation: Evaluation) -> list[tuple]:
+        record = run.record
+        same = record.identity, record.task, record.split, record.limit, evaluation.dataset
+        # Two folders of one name are one dataset only if they lie in one place or hold the same ids.
+        return [(*same, evaluation.dataset_path), (*same, record.ids)]
 
-    gold = {}
-    for run, evaluation in pairs:
-        latest[slot(run, evaluation)], gold[slot(run, evaluation)] = run, evaluation.gold
-    return [(run, each) for run, each in pairs if latest[slot(run, each)] is run and gold[slot(run, each)] == each.gold]
+    latest = {slot: (run.id, each.gold) for run, each in pairs for slot in slots(run, each)}
+    return [(run, each) for run, each in pairs if all(latest[slot] == (run.id, each.gold) for slot in slots(run, each))]
 
 
 def intact_run(workspace: Workspace, run_id: str) -> Run | None:
