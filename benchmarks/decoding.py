@@ -66,9 +66,7 @@ class Contest:
         for batch in (1, 4, 8, 16, 32):
             seconds, captions = timed(lambda batch=batch: self.theirs(batch))
             each, same = seconds / len(captions), sum(a == b for a, b in zip(captions, unguided, strict=True))
-            print(
-                f"generate, {batch} a call: {each:.3f} s an image; tuples_dmm {guided:.3f} s, {each / guided:.1f}× faster"
-            )
+            print(f"generate, {batch} a call: {each:.3f} s an image; ours {guided:.3f} s, {each / guided:.1f}× faster")
             print(f"  {same} of {len(captions)} captions equal our unguided ones")
 
     def guidance(self) -> None:
@@ -81,9 +79,7 @@ class Contest:
 
     def sweeps(self) -> None:
         one, eight, suite = self.medians([self.guided], self.suite[:8], self.suite, repeats=3)
-        print(
-            f"one run {one:.3f} s an image; 8 values of alpha {eight / one:.2f}×; {len(self.suite)} runs {suite / one:.2f}×"
-        )
+        print(f"one run {one:.3f} s an image; 8 alphas {eight / one:.2f}×; {len(self.suite)} runs {suite / one:.2f}×")
 
     def agreement(self) -> None:
         together = [caption for run in self.ours(self.suite) for caption in run]
