@@ -125,7 +125,7 @@ def test_one_failing_run_does_not_stop_a_suite(squares, cli):
 def test_the_built_in_suites_run_and_are_then_cached(small_systems, cli):
     assert {step["state"] for step in cli("suite", "aueb-2024", "--dry-run", "--json").json} == {"to fit", "to predict"}
     assert not miniature.model_folders()
-    for name, size in [("aueb-2024", 19), ("tuples-dmm", 22), ("baselines", 19)]:
+    for name, size in [("aueb-2024", 19), ("tuples-dmm", 22), ("baselines", 20)]:
         runs = cli("suite", name, "--json").json
         assert len({run["run"] for run in runs}) == size and all(run["scores"] for run in runs)
         assert {step["state"] for step in cli("suite", name, "--dry-run", "--json").json} == {"cached"}
