@@ -7,7 +7,7 @@ import re
 from fnmatch import fnmatch
 from pathlib import Path
 
-from .console import say
+from .console import library_bars, say
 from .errors import Unavailable
 from .store.disk import digest
 from .store.fingerprints import Fingerprints
@@ -100,7 +100,6 @@ def _cached_snapshot(repo: str) -> Path | None:
 
 def _download(repo: str, inner: str | None, cached: Path | None) -> Path:
     from huggingface_hub import list_repo_files, snapshot_download
-    from tqdm import tqdm
 
     try:
         listed = list_repo_files(repo)
@@ -114,8 +113,8 @@ def _download(repo: str, inner: str | None, cached: Path | None) -> Path:
         if cached is None:
             say(f"Downloading {repo}")
         # A bar of our own choosing, since the hub's are switched off for the sake of quiet loading.
-        bar = tqdm if cached is None else None
-        snapshot = Path(snapshot_download(repo, allow_patterns=wanted or ["config.json"], tqdm_class=bar))
+        with library_bars(wanted=cached is None) as bar:
+            snapshot = Path(snapshot_download(repo, allow_patterns=wanted or ["config.json"], tqdm_class=bar))
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
         if cached is not None and _is_complete(cached, inner):
             return cached

@@ -34,6 +34,25 @@ def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
 
 
 @contextmanager
+def library_bars(wanted: bool) -> Iterator[type]:
+    """A tqdm class for a library to draw with: only on a terminal, and cleared even if the library leaves it open."""
+    from tqdm import tqdm
+
+    opened: list[tqdm] = []
+
+    class Bar(tqdm):
+        def __init__(self, *arguments: Any, **keywords: Any) -> None:
+            super().__init__(*arguments, **keywords | {"leave": False, "disable": not (wanted and sys.stderr.isatty())})
+            opened.append(self)
+
+    try:
+        yield Bar
+    finally:
+        for bar in reversed(opened):
+            bar.close()
+
+
+@contextmanager
 def _log_lines(description: str, total: int) -> Iterator[Callable[[int], None]]:
     done, last = 0, time.monotonic()
 

@@ -1,7 +1,11 @@
+import sys
+
 import huggingface_hub
 import metric_models
 import pytest
 from metric_support import settings
+
+import harness
 
 PLUGIN = """
 import harness
@@ -30,6 +34,7 @@ class Outer(harness.Captioner):
 def hub(tmp_path, monkeypatch):
     """An empty model cache, and a stand-in for the hub that has one model. Gives the names asked for."""
     asked, home = [], tmp_path / "hub" / "models--synthetic--encoder"
+    hub_bars = []  # kept open, as the hub's client keeps them
 
     def list_files(name):
         asked.append(name)
@@ -37,7 +42,9 @@ def hub(tmp_path, monkeypatch):
             raise OSError("offline")
         return ["config.json", "model.safetensors", "vocab.json", "merges.txt"]
 
-    def download(name, **_):
+    def download(name, tqdm_class, **_):
+        hub_bars.append(tqdm_class(total=2, desc="Fetching"))
+        hub_bars[-1].update(1)
         metric_models.roberta(home / "snapshots" / "0123")
         (home / "refs").mkdir()
         (home / "refs" / "main").write_text("0123")
@@ -69,6 +76,15 @@ def test_download_fetches_what_is_asked_for_once(cli, hub):
     assert [row["ready"] for row in cli("doctor", "--download", *flags).json] == [True, True]
     assert [row["ready"] for row in cli("doctor", *flags).json] == [True, True]
     assert hub == ["synthetic/encoder"]
+
+
+@pytest.mark.parametrize("terminal", [False, True])
+def test_download_bars_stay_out_of_logs_and_leave_a_terminal_clean(hub, capsys, monkeypatch, terminal):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: terminal)
+    harness.locate("synthetic/encoder")
+    message, _, bars = capsys.readouterr().err.partition("\n")
+    assert message == "Downloading synthetic/encoder"
+    assert ("Fetching" in bars and bars.endswith(" \r")) if terminal else "Fetching" not in bars
 
 
 def test_one_failed_download_does_not_stop_the_rest(cli, hub):
