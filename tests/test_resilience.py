@@ -239,17 +239,17 @@ def test_one_worker_two_and_a_killed_one_agree(undisturbed, tmp_path):
     assert not (tmp_path / "fuse").exists() and len(batches()) <= 5 + 2 and events().count("score") == 2
 
 
-def test_a_two_node_cluster_agrees(undisturbed, monkeypatch):
+def test_a_cluster_agrees_and_has_a_worker_on_each_node_with_cpus(undisturbed, monkeypatch):
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
     from ray.cluster_utils import Cluster
 
     cluster = Cluster()
     try:
-        for node in "ab":
+        for node, cpus in {"head": 0, "a": 1, "b": 1}.items():
             monkeypatch.setenv("NODE", node)
             cluster.add_node(
-                num_cpus=1, node_ip_address="127.0.0.1", include_dashboard=False, object_store_memory=10**8
+                num_cpus=cpus, node_ip_address="127.0.0.1", include_dashboard=False, object_store_memory=10**8
             )
         undisturbed(finish(start(*COMMAND, "--ray-address", cluster.address)))
     finally:

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
+from itertools import cycle, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -107,6 +108,7 @@ class Cluster:
             # Despite its name, on every system this keeps a local Ray on the loopback address.
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         import ray
+        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         # Ray prints its notices, such as a worker's death, among our results.
         self._cleanup.enter_context(redirect_stdout(sys.stderr))
@@ -121,18 +123,18 @@ class Cluster:
             self._cleanup.callback(ray.shutdown)
         resources = ray.cluster_resources()
         gpus = 0 if settings.device in ("cpu", "mps") else int(resources.get("GPU", 0))
-        count = settings.workers or gpus or sum(node["Alive"] for node in ray.nodes())
+        alive = [node for node in ray.nodes() if node["Alive"]]
+        # A head started with --num-cpus 0 asks to be left without work.
+        hosts = [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
+        count = settings.workers or gpus or len(hosts)
         if gpus and count > gpus:
             raise InputError(f"--workers {count} needs a GPU each, and there are {gpus}. Use --workers {gpus}.")
         self.device = f"{count} workers on {'cuda' if gpus else settings.device}"
         threads = max(1, int(resources.get("CPU", 1)) // count)
-        actor = ray.remote(Worker).options(
-            num_cpus=0,
-            num_gpus=1 if gpus else 0,
-            max_restarts=_RESTARTS,
-            max_task_retries=_RESTARTS,
-            scheduling_strategy="SPREAD",
-        )
+        # Ray puts a worker that reserves nothing on a random node, whatever place is asked for.
+        reserved = {"num_cpus": 0, "num_gpus": 1} if gpus else {"num_cpus": min(0.001, resources.get("CPU", 0))}
+        actor = ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS)(Worker)
+        places = ["SPREAD" if gpus else NodeAffinitySchedulingStrategy(host, soft=True) for host in hosts]
         theirs = settings.model_copy(
             update={
                 "home": str(self._bench.workspace.root),
@@ -145,7 +147,10 @@ class Cluster:
         )
         sources = {str(path): path.read_bytes() for path in with_imports(list(map(Path, theirs.plugin)))}
         arguments = theirs.model_dump(), sources, self._classes, os.getcwd(), threads
-        self._workers = [actor.remote(*arguments) for _ in range(count)]
+        self._workers = [
+            actor.options(scheduling_strategy=each, **reserved).remote(*arguments)
+            for each in islice(cycle(places), count)
+        ]
         for worker in self._workers:
             self._cleanup.callback(ray.kill, worker)
 
