@@ -42,7 +42,8 @@ def library_bars(wanted: bool) -> Iterator[type]:
 
     class Bar(tqdm):
         def __init__(self, *arguments: Any, **keywords: Any) -> None:
-            super().__init__(*arguments, **keywords | {"leave": False, "disable": not (wanted and sys.stderr.isatty())})
+            keywords.update(leave=False, disable=not (wanted and sys.stderr.isatty()))
+            super().__init__(*arguments, **keywords)
             opened.append(self)
 
     try:
