@@ -135,6 +135,52 @@ def test_a_change_reruns_exactly_what_depends_on_it(project, change):
     assert [(row["run"], row["scores"]) for row in harness.leaderboard()] == [(second["run"], second["scores"])]
 
 
+@pytest.mark.parametrize(
+    ("system", "file", "stale"),
+    [
+        ("writer", "train_captions", True),
+        ("writer", "valid_captions", True),
+        ("writer", "train_concepts", True),
+        ("writer", "dev_captions", True),
+        ("writer", "dev_concepts", False),
+        ("writer", "test_captions", False),
+        ("writer(tagger=gold)", "dev_concepts", True),
+        ("tags", "dev_concepts", True),
+        ("tags", "valid_concepts", False),
+        ("tags", "train_captions", False),
+    ],
+)
+def test_an_edited_label_file_marks_the_rows_that_read_it_until_they_are_repeated(project, system, file, stale):
+    def reasons():
+        return [row["marks"].get("stale") for row in harness.leaderboard()]
+
+    work(system)
+    assert reasons() == [None]
+    relabel(file, "Other." if file.endswith("captions") else "C0000009")
+    assert reasons() == [f"{file}.csv changed after it ran" if stale else None]
+    work(system)
+    assert reasons() == [None]
+
+
+def test_a_label_file_that_was_only_saved_again_is_refreshed_without_work(project):
+    first, _ = work()
+    append("squares/train_captions.csv", "\n")
+    assert "stale" in harness.leaderboard()[0]["marks"]
+    assert work() == (first, set()) and harness.leaderboard()[0]["marks"] == {}
+
+
+def test_labels_edited_during_a_run_mark_its_row(squares):
+    class Slow(harness.Captioner):
+        name = "slow"
+
+        def predict(self, images):
+            relabel("dev_captions", "Other.")
+            return ["A square."] * len(images)
+
+    harness.evaluate(Slow)
+    assert harness.leaderboard()[0]["marks"] == {"stale": "dev_captions.csv changed after it ran"}
+
+
 def test_options_count_and_the_way_of_running_does_not(project):
     first, _ = work()
     assert work(suffix="!")[1] == WRITE

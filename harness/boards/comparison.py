@@ -47,7 +47,7 @@ def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, 
     if rows:
         return {mark: reason for row in rows for mark, reason in row.marks.items()}
     superseded = {"superseded": "a later run of the same name and options took its place"} if run.evaluations else {}
-    return marks_of(run.record, Sources(workspace), {}) | superseded
+    return marks_of(run.record, {}, Sources(workspace), {}) | superseded
 
 
 def compare_runs(workspace: Workspace, boards: list[Board], one: Run, other: Run) -> Comparison:

@@ -17,11 +17,9 @@ class Sources:
         self._fingerprints = workspace.fingerprints
         self._digests: dict[str, set[str]] = {}
 
-    def changed(self, record: RunRecord) -> list[str]:
+    def changed(self, digests: dict[str, str]) -> list[str]:
         """A file that is gone says nothing: the workspace may have been copied from another machine."""
-        return [
-            Path(path).name for path, then in record.sources.items() if (now := self._now(path)) and then not in now
-        ]
+        return [Path(path).name for path, then in digests.items() if (now := self._now(path)) and then not in now]
 
     def _now(self, path: str) -> set[str]:
         if path not in self._digests:
@@ -37,7 +35,9 @@ class Sources:
         return self._digests[path]
 
 
-def marks_of(record: RunRecord, sources: Sources, latest: dict[str, str]) -> dict[str, str]:
+def marks_of(
+    record: RunRecord, label_files: dict[str, str], sources: Sources, latest: dict[str, str]
+) -> dict[str, str]:
     """Each mark's reason. `latest` holds the newest known digest of each part of the data."""
     marks = {}
     if record.oracle:
@@ -47,7 +47,7 @@ def marks_of(record: RunRecord, sources: Sources, latest: dict[str, str]) -> dic
     if any(field.startswith(f"{record.split}.") for field in record.learned_from):
         marks["tuned"] = f"was fitted or tuned on {record.split}, the split shown"
     reasons = []
-    if files := sources.changed(record):
+    if files := sources.changed(record.sources | label_files):
         reasons.append(f"{', '.join(files)} changed after it ran")
     if fields := [field for field, digest in _data_seen(record).items() if latest.get(field, digest) != digest]:
         reasons.append(f"a later run saw other {', '.join(field.replace('.', ' ') for field in fields)}")
@@ -61,7 +61,7 @@ def mark_rows(board: Board, sources: Sources) -> None:
     for row in sorted(board.rows, key=lambda row: row.evaluation.time):
         latest |= _data_seen(row.run.record)
     for row in board.rows:
-        row.marks = marks_of(row.run.record, sources, latest)
+        row.marks = marks_of(row.run.record, row.evaluation.label_files, sources, latest)
 
 
 def same_version(one: RunRecord, other: RunRecord) -> bool:

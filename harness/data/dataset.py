@@ -1,14 +1,14 @@
 """A dataset folder, opened as it was distributed."""
 
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError, suggest
 from ..files import LabelFile, read_concept_names, read_labels
-from ..store.disk import digest, read_json, write_json
+from ..store.disk import digest, digest_bytes, read_json, write_json
 from ..store.workspace import FORMAT, Workspace, check_format
 from .images import Images, ImageSource
 from .layouts import edition_of_id, find_layout
@@ -36,6 +36,7 @@ class Dataset:
         self.name = str(self._about.get("name", root.name))
         self.synthetic = bool(self._about.get("synthetic", False))
         self._files: dict[Path, LabelFile] = {}
+        self._digests: dict[Path, str] = {}
         self._sources: dict[Path, ImageSource] = {}
         self._splits: dict[tuple, Split] = {}
 
@@ -49,7 +50,11 @@ class Dataset:
 
     @cached_property
     def concept_names(self) -> dict[str, str]:
-        return read_concept_names(self.layout.names) if self.layout.names else {}
+        if not self.layout.names:
+            return {}
+        names = read_concept_names(self.layout.names)
+        self._note_digest(self.layout.names)
+        return names
 
     def split(self, name: str, task: str | None = None, limit: int | None = None) -> Split:
         """The split, in the order of `task`'s gold file, cut to its first `limit` images."""
@@ -70,7 +75,17 @@ class Dataset:
         path = self._path(split, field)
         if path not in self._files:
             self._files[path] = read_labels(path, "captions" if field == "captions" else "concepts")
+            self._note_digest(path)
         return self._files[path]
+
+    def label_digests(self, fields: Iterable[str]) -> dict[str, str]:
+        """The SHA-256, as it was read, of the label file behind each "split.field" or "names"."""
+        paths = []
+        for field in fields:
+            split, _, kind = field.partition(".")
+            files = self.layout.splits.get("train" if split == "dev" and self._draws_dev else split, {})
+            paths.append(self.layout.names if field == "names" else files.get(kind))
+        return {str(path): self._digests[path] for path in paths if path and path in self._digests}
 
     def image_source(self, split: str) -> ImageSource:
         path = self._path(split, "images")
@@ -79,6 +94,10 @@ class Dataset:
     @property
     def _draws_dev(self) -> bool:
         return "train" in self.layout.splits and "dev" not in self.layout.splits
+
+    def _note_digest(self, path: Path) -> None:
+        """At reading, not at scoring, so that an edit during a long run still shows on the board."""
+        self._digests[path] = digest_bytes(path.read_bytes())
 
     def _path(self, split: str, field: str) -> Path:
         if field not in self.layout.splits[split]:

@@ -60,6 +60,7 @@ class Recorder:
             protocol=self._scorer.protocol.name,
             ranking=list(dict.fromkeys([*getattr(self._scorer.protocol, self._task), *scores])),
             gold=self._gold,
+            label_files=self._dataset.label_digests([*run.record.learned_from, *self._gold_fields(run)]),
             time=now(),
             scores=scores,
             unavailable=self.unavailable,
@@ -67,6 +68,10 @@ class Recorder:
         )
         save_evaluation(self._workspace, run, evaluation)
         return evaluation
+
+    def _gold_fields(self, run: Run) -> list[str]:
+        concepts = ["concepts", "manual_concepts"] if self._task == "concepts" or run.record.oracle else []
+        return [f"{self._split.name}.{field}" for field in [self._task, *concepts]]
 
     def _arguments(self) -> list[str]:
         settings = self._settings

@@ -92,6 +92,8 @@ class Evaluation(BaseModel):
     ranking: list[str]
     """The protocol's metrics in order, then any others that were asked for."""
     gold: str
+    label_files: dict[str, str] = {}
+    """The SHA-256 of each of the dataset's files that the run learned from or was scored against, by path."""
     time: str
     scores: dict[str, ScoreRecord]
     unavailable: dict[str, str] = {}
