@@ -11,6 +11,25 @@ from stored_runs import AWKWARD, PLUGIN, noisy, store, write_dataset
 import harness
 
 
+@pytest.mark.parametrize(("scale", "lowest"), [(1e-9, 0), (1, 0), (1e4, 0.5)])
+@pytest.mark.parametrize(("shift", "same"), [(4e-8, True), (1e-5, False)])
+def test_rounding_is_a_tie_everywhere_and_a_small_real_gap_is_not(cli, scale, lowest, shift, same):
+    scores = scale * np.append(noisy(0.85, images=199), lowest)
+    store("a", {"bertscore": scores + scale * shift})
+    store("b", {"bertscore": scores})
+    found = cli("compare", "a", "b", "--json").json["bertscore"]
+    assert (found["wins"], found["ties"], found["p"]) == ((0, 200, 1) if same else (200, 0, 0.0001))
+    second = harness.leaderboard()[1]
+    assert (second["rank"], second["p"]) == (1 if same else 2, found["p"])
+    assert cli("leaderboard", "--format", "markdown").out.count("**") == (4 if same else 2)
+
+
+def test_an_outlier_hides_no_other_gap(cli):
+    store("a", {"size": [1e12, 2, 2]})
+    store("b", {"size": [1e12, 1, 1]})
+    assert cli("compare", "a", "b", "--json").json["size"]["wins"] == 2
+
+
 def test_compare_agrees_with_scipy(cli):
     one, other = noisy(0.61), noisy(0.6, seed=1)
     other[:10] = one[:10]

@@ -11,9 +11,7 @@ from ..store.runs import Evaluation, Run
 from ..store.workspace import Workspace
 from .marks import Sources, marks_of
 from .model import Board, Row
-from .statistics import bootstrap_intervals, randomisation_p
-
-_TIE = 1e-9
+from .statistics import bootstrap_intervals, paired_gaps, randomisation_p
 
 
 @dataclass
@@ -100,7 +98,7 @@ def _difference(first: Row, second: Row, metric: str, notes: list[str]) -> Diffe
         notes.append(f"{metric} is a total over the split, not a mean of images, so it has no interval or test.")
         return of_totals
     one, other = (np.array(row.run.per_image(row.evaluation.scores[metric])) for row in (first, second))
-    gaps = one - other
+    gaps = paired_gaps(one, other)
     paired = gaps[~np.isnan(gaps)]
     if len(paired) < len(gaps):
         notes.append(f"{metric} is compared on the {len(paired):,} images that it scores in both runs.")
@@ -112,7 +110,7 @@ def _difference(first: Row, second: Row, metric: str, notes: list[str]) -> Diffe
         gaps,
         float(randomisation_p(gaps[None])[0]),
         None if np.isnan(low) else (low, high),
-        wins=int((paired > _TIE).sum()),
-        ties=int((np.abs(paired) <= _TIE).sum()),
-        losses=int((paired < -_TIE).sum()),
+        wins=int((paired > 0).sum()),
+        ties=int((paired == 0).sum()),
+        losses=int((paired < 0).sum()),
     )

@@ -1,5 +1,7 @@
 """A board and its rows."""
 
+import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,6 +9,17 @@ from ..store.runs import Evaluation, Run, ScoreRecord
 
 LEVEL = 0.05
 SET_APART = ("oracle", "partial", "tuned")
+# The same predictions get neural scores that differ in the last digits with the batch, threads and device.
+_SAME_MEAN = 1e-7
+
+
+def without_rounding_noise(values: Iterable[float | None]) -> dict[float, float]:
+    """Each total, mapped to the highest one that differs from it only by rounding."""
+    levels: dict[float, float] = {}
+    level = math.inf
+    for value in sorted({value for value in values if value is not None}, reverse=True):
+        level = levels[value] = level if math.isclose(value, level, rel_tol=_SAME_MEAN, abs_tol=1e-15) else value
+    return levels
 
 
 @dataclass(eq=False)

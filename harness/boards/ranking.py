@@ -11,11 +11,8 @@ from ..store.workspace import Workspace
 from .dev import dev_board, dev_scores, keep_best_alpha
 from .grouping import group_runs
 from .marks import Sources, mark_rows
-from .model import Board, Row
+from .model import Board, Row, without_rounding_noise
 from .uncertainty import DamagedRow, Uncertainty
-
-# Means of the same values in another order may differ in the last bits.
-_TIE_DECIMALS = 12
 
 
 def marked_boards(workspace: Workspace) -> list[Board]:
@@ -111,7 +108,8 @@ def _rank_intact(board: Board, sort: str | None, uncertainty: Uncertainty) -> No
 
 def _rank(board: Board, uncertainty: Uncertainty) -> None:
     metric = board.metric
-    values = {row: round(value, _TIE_DECIMALS) for row in board.rows if (value := row.value(metric)) is not None}
+    levels = without_rounding_noise(row.value(metric) for row in board.rows)
+    values = {row: levels[value] for row in board.rows if (value := row.value(metric)) is not None}
     board.rows.sort(key=lambda row: (row.apart, row not in values, -values.get(row, 0), row.label, row.run.id))
     if metric is None:
         return

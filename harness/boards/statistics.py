@@ -16,6 +16,16 @@ FLIPS = 9_999
 _BLOCK_CELLS = 4_000_000
 # Above single precision's rounding error, so that a resample that ties with the observed sum counts as a tie.
 _TIE = 2e-6
+_SAME_SCORE = 1e-6
+
+
+def paired_gaps(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Each image's difference, and 0 where it is only rounding."""
+    gaps, sizes = first - second, np.abs(first)
+    # A score near zero is rounded like the metric's others; an outlier must not widen the tolerance for all.
+    floor = np.minimum(np.fmax.reduce(sizes, axis=-1, keepdims=True), 1)
+    gaps[np.abs(gaps) <= _SAME_SCORE * np.maximum(sizes, floor)] = 0
+    return gaps
 
 
 def flips_for(comparisons: int) -> int:

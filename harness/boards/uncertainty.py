@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import numpy as np
 
 # Raise it when statistics.py gives other results.
-_VERSION = 1
+_VERSION = 2
 _CACHE_BYTES = 5_000_000
 
 
@@ -65,10 +65,10 @@ class Uncertainty:
         """The p of each pair, with Holm's correction over the pairs."""
 
         def compute() -> Any:
-            from .statistics import corrected_p
+            from .statistics import corrected_p, paired_gaps
 
             first, second = zip(*pairs, strict=True)
-            return corrected_p(self.values(first, metric) - self.values(second, metric)).tolist()
+            return corrected_p(paired_gaps(self.values(first, metric), self.values(second, metric))).tolist()
 
         return self._remembered("tests", [row for pair in pairs for row in pair], metric, compute)
 

@@ -8,7 +8,7 @@ from itertools import count
 
 from rich.cells import cell_len
 
-from ..boards.model import LEVEL, Board, Row
+from ..boards.model import LEVEL, Board, Row, without_rounding_noise
 from .text import DECIMALS, decimals_for, duration, number, one_line, p_value, span, without_folders
 
 LIKE_BEST = "≈"
@@ -91,8 +91,9 @@ def rank_of(row: Row) -> str:
 
 def metric_column(board: Board, metric: str) -> Column:
     values = [row.value(metric) for row in board.rows]
-    decimals = decimals_for(value for value in values if value is not None) if metric == board.metric else DECIMALS
-    contenders = {i: round(v, 12) for i, v in enumerate(values) if v is not None and not board.rows[i].apart}
+    levels = without_rounding_noise(values)
+    decimals = decimals_for(levels.values()) if metric == board.metric else DECIMALS
+    contenders = {i: levels[v] for i, v in enumerate(values) if v is not None and not board.rows[i].apart}
     best = max(contenders.values(), default=None)
     bold = {index for index, value in contenders.items() if value == best and len(contenders) > 1}
     unconfirmed = metric in board.scores and board.scores[metric].unconfirmed
