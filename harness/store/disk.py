@@ -32,11 +32,12 @@ def read_json(path: Path) -> Any:
 
 
 def json_lines(rows: Any) -> str:
-    return "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return "".join(encode(row) + "\n" for row in rows)
 
 
 def parse_json_lines(content: bytes) -> list[Any]:
-    return [json.loads(line) for line in content.split(b"\n") if line]
+    return json.loads(b"[%s]" % b",".join(filter(None, content.split(b"\n"))))
 
 
 def digest(*values: Any) -> str:

@@ -1,5 +1,6 @@
 """The commands that make runs."""
 
+import gc
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -136,6 +137,8 @@ def score(
     as_json: flags.Json = False,
 ) -> None:
     """Score and store predictions made elsewhere."""
+    # Rows hold no cycles, and searching them for some would take a seventh of this command's time.
+    gc.set_threshold(100_000)
     from ...execution.importing import score_files
 
     with _open(context) as bench:
