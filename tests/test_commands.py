@@ -161,3 +161,8 @@ def test_the_cache_stays_under_its_cap(tmp_path):
         cache.put(str(index), bytes([index]) * 1000)
         assert sum(path.stat().st_size for path in (tmp_path / "cache").glob("*/*")) <= 10_000
     assert cache.get("0") is None and sum(cache.get(str(i)) == bytes([i]) * 1000 for i in range(50)) >= 7
+
+
+def test_a_sweep_names_every_alpha_even_the_default(small_systems, cli):
+    printed = cli("eval", "--system", "dmmcs", "--alpha", "0.1,0.2").out
+    assert printed.count("alpha=0.1") == printed.count("alpha=0.2") == 1

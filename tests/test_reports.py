@@ -66,6 +66,14 @@ def test_the_table_fits_and_cuts_nothing(cli, wide, monkeypatch, width):
     assert all(f"seed={seed})" in table for seed in range(3))
 
 
+def test_a_name_wraps_where_that_saves_a_second_table(cli, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
+    scores = {name: noisy(0.5) for name in ("bertscore", "rouge1", "bleu1*", "cider*")}
+    store("tuples_dmm", scores, alpha=0.2, seconds={"fit": 200})
+    table = cli("leaderboard").out
+    assert table.count("system") == 1 and "  alpha=0.2)" in table and max(map(len, table.splitlines())) <= 80
+
+
 def test_names_stay_text_in_the_terminal(cli, awkward):
     store("bell\x07\x1b[31m:smile:", {"rouge1": noisy(0.1)}, synthetic=True)
     table = cli("leaderboard").out

@@ -33,6 +33,8 @@ def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
     if as_json:
         print_json(summaries)
         return
+    from ..store.naming import with_alpha
+
     heading = None
     for row in summaries:
         parts = [row["dataset"], "synthetic" * row["synthetic"], row["split"], f"{row['images']:,} images"]
@@ -40,7 +42,7 @@ def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
             print_wrapped(heading)
         marks = "".join(f" [{mark}]" for mark in ("oracle", "partial") if row[mark])
         marks += f" [id {row['id']}]" if row.get("id") else ""
-        print_wrapped(f"{row['run']}  {row['label']}{marks}", 2, 14)
+        print_wrapped(f"{row['run']}  {with_alpha(row['label'], row['options'].get('alpha'))}{marks}", 2, 14)
         if row["scores"]:
             print_wrapped("  ".join(f"{name}={value:.4f}" for name, value in row["scores"].items()), 16, 0)
         if row["stats"]:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import IO
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -23,7 +24,7 @@ def print_sheets(console: Console, sheets: Sequence[Sheet]) -> None:
         if index:
             console.print()
         console.print(Text(one_line(sheet.title), "bold"))
-        for panel in sheet.panels(console.width):
+        for panel in _panels(sheet, console.width):
             console.print()
             console.print(_table(sheet, panel, console.width))
         if sheet.notes:
@@ -44,6 +45,14 @@ def print_fields(console: Console, fields: Sequence[tuple[str, str]], gap: int =
     for name, text in fields:
         grid.add_row(Text(one_line(name)), Text(one_line(text)))
     console.print(grid)
+
+
+def _panels(sheet: Sheet, width: int) -> list[list[Column]]:
+    """Names on two lines read better than a second table."""
+    room = sheet.name_width(sheet.columns, width)
+    names = (wrap_name(one_line(name), room) for name in [sheet.keys[-1].name, *sheet.keys[-1].cells])
+    fits = all(len(lines) <= 2 and max(map(cell_len, lines)) <= room for lines in names)
+    return [sheet.columns] if fits else sheet.panels(width)
 
 
 def _table(sheet: Sheet, panel: list[Column], width: int) -> Table:

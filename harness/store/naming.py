@@ -9,12 +9,15 @@ from .workspace import Workspace
 
 def display_label(record: RunRecord) -> str:
     """The label, with the size if it is the paper's, and with α even where it is the default."""
-    label, alpha = record.label, record.options.get("alpha")
+    return with_alpha(record.label, record.options.get("alpha")) + " [paper size]" * (record.models == "paper")
+
+
+def with_alpha(label: str, alpha: object) -> str:
     if alpha is not None and without_alpha(label) == label:
         name, _, arguments = label.removesuffix(")").partition("(")
         listed = [f"alpha={alpha}", arguments] if re.match(r"\w+=", arguments) else [arguments, f"alpha={alpha}"]
         label = f"{name}({', '.join(filter(None, listed))})"
-    return label + " [paper size]" * (record.models == "paper")
+    return label
 
 
 def without_alpha(label: str) -> str:
