@@ -61,7 +61,7 @@ class Dataset:
         if (name, task, limit) not in self._splits:
             if name not in self.split_names:
                 raise Absent(f"{self.root} has no split {name!r}. {suggest(name, self.split_names)} (--split)")
-            stored = "train" if name == "dev" and self._draws_dev else name
+            stored = self._stored_in(name)
             ids = self._stored_ids(stored, task)
             if stored == "train" and self._draws_dev:
                 ids = [image_id for image_id in ids if (image_id in self._dev_ids) == (name == "dev")]
@@ -83,7 +83,7 @@ class Dataset:
         paths = []
         for field in fields:
             split, _, kind = field.partition(".")
-            files = self.layout.splits.get("train" if split == "dev" and self._draws_dev else split, {})
+            files = self.layout.splits.get(self._stored_in(split), {})
             paths.append(self.layout.names if field == "names" else files.get(kind))
         return {str(path): self._digests[path] for path in paths if path and path in self._digests}
 
@@ -94,6 +94,10 @@ class Dataset:
     @property
     def _draws_dev(self) -> bool:
         return "train" in self.layout.splits and "dev" not in self.layout.splits
+
+    def _stored_in(self, split: str) -> str:
+        """The split whose files hold this one."""
+        return "train" if split == "dev" and self._draws_dev else split
 
     def _note_digest(self, path: Path) -> None:
         """At reading, not at scoring, so that an edit during a long run still shows on the board."""
