@@ -25,6 +25,7 @@ if TYPE_CHECKING:
 
 _RESTARTS = 3
 _SLICE = 512
+_ON_ANY_GPU = {"num_cpus": 0, "num_gpus": 1, "scheduling_strategy": "SPREAD"}
 
 
 class Cluster:
@@ -108,7 +109,6 @@ class Cluster:
             # Despite its name, on every system this keeps a local Ray on the loopback address.
             os.environ.setdefault("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")
         import ray
-        from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         # Ray prints its notices, such as a worker's death, among our results.
         self._cleanup.enter_context(redirect_stdout(sys.stderr))
@@ -123,18 +123,13 @@ class Cluster:
             self._cleanup.callback(ray.shutdown)
         resources = ray.cluster_resources()
         gpus = 0 if settings.device in ("cpu", "mps") else int(resources.get("GPU", 0))
-        alive = [node for node in ray.nodes() if node["Alive"]]
-        # A head started with --num-cpus 0 asks to be left without work.
-        hosts = [node["NodeID"] for node in [node for node in alive if node["Resources"].get("CPU")] or alive]
-        count = settings.workers or gpus or len(hosts)
+        placements = [_ON_ANY_GPU] if gpus else _on_each_node(ray.nodes())
+        count = settings.workers or gpus or len(placements)
         if gpus and count > gpus:
             raise InputError(f"--workers {count} needs a GPU each, and there are {gpus}. Use --workers {gpus}.")
         self.device = f"{count} workers on {'cuda' if gpus else settings.device}"
         threads = max(1, int(resources.get("CPU", 1)) // count)
-        # Ray puts a worker that reserves nothing on a random node, whatever place is asked for.
-        reserved = {"num_cpus": 0, "num_gpus": 1} if gpus else {"num_cpus": min(0.001, resources.get("CPU", 0))}
         actor = ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS)(Worker)
-        places = ["SPREAD" if gpus else NodeAffinitySchedulingStrategy(host, soft=True) for host in hosts]
         theirs = settings.model_copy(
             update={
                 "home": str(self._bench.workspace.root),
@@ -147,12 +142,23 @@ class Cluster:
         )
         sources = {str(path): path.read_bytes() for path in with_imports(list(map(Path, theirs.plugin)))}
         arguments = theirs.model_dump(), sources, self._classes, os.getcwd(), threads
-        self._workers = [
-            actor.options(scheduling_strategy=each, **reserved).remote(*arguments)
-            for each in islice(cycle(places), count)
-        ]
+        self._workers = [actor.options(**each).remote(*arguments) for each in islice(cycle(placements), count)]
         for worker in self._workers:
             self._cleanup.callback(ray.kill, worker)
+
+
+def _on_each_node(nodes: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Ray's options for a CPU worker on each node. A head started with --num-cpus 0 is left without work."""
+    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+    alive = [node for node in nodes if node["Alive"]]
+    with_cpus = [node for node in alive if node["Resources"].get("CPU")]
+    # Ray puts a worker that reserves nothing on a random node, whatever place is asked for.
+    reserved = 0.001 if with_cpus else 0
+    return [
+        {"num_cpus": reserved, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=True)}
+        for node in with_cpus or alive
+    ]
 
 
 class Worker:
