@@ -27,7 +27,7 @@ def test_the_current_format_has_a_stored_workspace(squares):
 def test_its_runs_are_ranked_compared_shown_and_submitted(stored, cli):
     outcome = cli("leaderboard", "--format", "json")
     assert [{key: row[key] for key in stored[0]} for row in outcome.json] == stored
-    assert "warning" not in outcome.err
+    assert outcome.err == f"{outcome.json[0]['board']}: Ranked by rouge1, because no run has bertscore.\n"
     first, second = (row for row in stored if row["task"] == "captions")
     difference = cli("compare", first["run"], second["run"], "--json").json["rouge1"]["difference"]
     assert difference == pytest.approx(first["scores"]["rouge1"] - second["scores"]["rouge1"])
