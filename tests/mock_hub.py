@@ -14,6 +14,7 @@ LISTINGS = {
     "timm/resnet18.a1_in1k": ("config.json model.safetensors", "pytorch_model.bin"),
     "timm/efficientnet_b0.ra_in1k": ("config.json model.safetensors", "pytorch_model.bin"),
     "timm/densenet121.tv_in1k": ("config.json model.safetensors", "pytorch_model.bin"),
+    "timm/densenet121.ra_in1k": ("config.json model.safetensors", ""),
     "facebook/dinov2-small": ("config.json model.safetensors preprocessor_config.json", "pytorch_model.bin"),
     "google/flan-t5-small": (
         f"{_T5} model.safetensors",
@@ -86,15 +87,25 @@ def revision_of(files):
 
 
 class Handler(BaseHTTPRequestHandler):
-    """`server.repos` maps a repository to its files' content, and `server.requests` gathers the paths asked for."""
+    """`server.repos` maps a repository to its files' content, and `server.requests` gathers the paths asked for.
+
+    `server.refuses(path)`, if it is set, may give a status and an error code in place of the answer.
+    """
 
     def do_GET(self):
         self.server.requests.append(self.path)
+        if refusal := getattr(self.server, "refuses", lambda path: None)(self.path):
+            return self.answer(b"{}", refusal[0], {"X-Error-Code": refusal[1]} if refusal[1] else {})
         parts = unquote(urlparse(self.path).path).removeprefix("/api/models").split("/", 5)[1:]
         files = self.server.repos.get("/".join(parts[:2]))
         if files is None:
             return self.answer(b"{}", 404, {"X-Error-Code": "RepoNotFound"})
         if parts[2:3] == ["resolve"]:
+            commits = vars(self.server).setdefault("commits", {})
+            commits[revision_of(files)] = dict(files)
+            files = commits.get(parts[3], files)
+            if parts[4] not in files:
+                return self.answer(b"", 404, {"X-Error-Code": "EntryNotFound", "X-Repo-Commit": revision_of(files)})
             headers = {"ETag": f'"{_oid(files[parts[4]])}"', "X-Repo-Commit": revision_of(files)}
             return self.answer(files[parts[4]], 200, headers)
         if parts[2:3] == ["tree"]:

@@ -18,16 +18,24 @@ from safetensors.torch import load_file
 from support import ROOT
 
 import harness
+from harness.checkpoints.finding import checkpoint_digest, download_size
+from harness.workspace.home import Workspace
 
 
 def files_of(folder):
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
+def index_of(shards):
+    return json.dumps({"weight_map": dict(enumerate(shards))}).encode()
+
+
 def publish(hub, name, real=None):
     """The repository's whole listing, with real content for the files that `real` has."""
     names = [".gitattributes", "README.md", *" ".join(LISTINGS[name]).split()]
-    files = {each: b'{"weight_map": {}}' if each.endswith("index.json") else b"{}" for each in names}
+    files = dict.fromkeys(names, b"{}")
+    for index in [each for each in names if each.endswith(".index.json")]:
+        files[index] = index_of(each for each in names if each.startswith(index.partition(".")[0] + "-"))
     hub.repos["/".join(name.split("/")[:2])] = files = files | (real or {})
     return files
 
@@ -40,14 +48,80 @@ def test_every_default_checkpoint_has_a_listing(cli):
     assert named == set(LISTINGS)
 
 
+MIRRORS = {
+    "no listing at a commit": lambda path: re.search("/tree/[0-9a-f]{40}", path) and (404, None),
+    "no listing": lambda path: path.startswith("/api/") and (404, "RepoNotFound"),
+}
+FOLDER = "lion-ai/MedImageInsights/2024.09.27"
+
+
+@pytest.mark.parametrize("mirror", MIRRORS)
 @pytest.mark.parametrize("name", LISTINGS)
-def test_exactly_the_models_files_are_fetched_and_only_once(hub, name):
-    publish(hub, name)
+def test_exactly_the_models_files_are_fetched_and_only_once(hub, name, mirror):
+    files, needed, hub.refuses = publish(hub, name), sorted(LISTINGS[name][0].split()), MIRRORS[mirror]
+    assert download_size(name) == (None if mirror == "no listing" else sum(len(files[each]) for each in needed))
+    if (name, mirror) == (FOLDER, "no listing"):
+        with pytest.raises(harness.Unavailable, match="give a local folder"):
+            harness.locate(name)
+        return
     path = harness.locate(name)
     snapshot = path.parent if name.count("/") > 1 else path
-    assert sorted(files_of(snapshot)) == sorted(LISTINGS[name][0].split())
+    assert sorted(files_of(snapshot)) == needed and snapshot.name == revision_of(files)
     hub.requests.clear()
-    assert harness.locate(name) == path and hub.requests == []
+    assert harness.locate(name) == path and download_size(name) == 0 and hub.requests == []
+
+
+@pytest.mark.parametrize("mirror", MIRRORS)
+@pytest.mark.parametrize(
+    "weights",
+    [
+        ["model.safetensors-00001-of-00002.safetensors", "model.safetensors-00002-of-00002.safetensors"],
+        ["text.safetensors", "vision.safetensors"],
+        ["adapter_model.safetensors"],
+    ],
+)
+def test_shards_of_any_name_and_adapters_are_fetched_and_make_the_digest(hub, weights, mirror):
+    small = {"model.safetensors.index.json": index_of(weights)} if weights[1:] else {"adapter_config.json": b"{}"}
+    hub.repos["a/b"], hub.refuses = small | dict.fromkeys([*weights, "training_args.bin"], b"."), MIRRORS[mirror]
+    snapshot = harness.locate("a/b")
+    assert sorted(files_of(snapshot)) == sorted([*small, *weights])
+    before = checkpoint_digest("a/b", Workspace().fingerprints)
+    (snapshot / "README.md").write_text("Another program's.")
+    assert checkpoint_digest("a/b", Workspace().fingerprints) == before
+    (snapshot / weights[-1]).write_text("other")
+    assert checkpoint_digest("a/b", Workspace().fingerprints) != before
+
+
+def test_a_push_during_the_download_mixes_no_commits(hub):
+    first = dict(publish(hub, "facebook/dinov2-small"))
+
+    def push(path):
+        if "safetensors" in path:
+            hub.repos["facebook/dinov2-small"] = dict.fromkeys(first, b"[]")
+
+    hub.refuses = push
+    snapshot = harness.locate("facebook/dinov2-small")
+    assert snapshot.name == revision_of(first) and list(files_of(snapshot).values()) == [b"{}"] * 3
+
+
+def test_a_mirrors_bare_404_is_an_absent_file_and_another_error_is_not(hub):
+    name = "facebook/dinov2-small"
+    files = publish(hub, name)
+    hub.refuses = lambda path: (403, None) if "preprocessor" in path else None
+    with pytest.raises(harness.Unavailable, match="403"):
+        harness.locate(name)
+    shutil.rmtree("hub")
+    hub.refuses = lambda path: None if path.rpartition("/")[2] in files else (404, None)
+    assert sorted(files_of(harness.locate(name))) == LISTINGS[name][0].split()
+
+
+def test_a_gated_or_unknown_model_names_the_licence_and_the_token(hub):
+    with pytest.raises(harness.Unavailable, match=r"no such model.*private.*HF_TOKEN"):
+        harness.locate("facebook/dinov2-small")
+    publish(hub, "facebook/dinov2-small")
+    hub.refuses = lambda path: "/resolve/" in path and (401, "GatedRepo")
+    with pytest.raises(harness.Unavailable, match=r"Accept its licence at http.*/dinov2-small.*HF_TOKEN"):
+        harness.locate("facebook/dinov2-small")
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """A checkpoint's local path, the digest of its content, and its revision on the hub."""
 
+import logging
 import os
 import re
 from collections.abc import Iterable
@@ -9,7 +10,8 @@ from pathlib import Path
 from ..disk import digest
 from ..errors import Unavailable
 from ..workspace.fingerprints import Fingerprints
-from .hub import files_in, model_files, snapshot_of
+from .hub import bytes_to_fetch, snapshot_of
+from .model_files import model_files, text_tower_of
 from .old_torch import converted_if_old
 
 _HUB_NAME = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?:/(.+))?")
@@ -37,6 +39,19 @@ def _find(name: str, download: bool) -> tuple[Path, str | None]:
     return snapshot / inner if inner else snapshot, snapshot.name
 
 
+def download_for_offline_use(name: str) -> None:
+    """The checkpoint, and what its library would fetch while loading it."""
+    tower = text_tower_of(locate(name))
+    if tower and not Path(tower).exists():
+        snapshot_of(tower, "config.json", download=True)
+
+
+def download_size(name: str) -> int | None:
+    """The bytes that `locate` would fetch, or None if the hub does not say. It fetches nothing."""
+    match = None if Path(name).expanduser().exists() else _HUB_NAME.fullmatch(name)
+    return bytes_to_fetch(match[1], match[2]) if match else 0
+
+
 def revisions(names: Iterable[str]) -> dict[str, str]:
     """The commit of each checkpoint that came from the hub."""
     found = {}
@@ -52,8 +67,7 @@ def checkpoint_digest(name: str, fingerprints: Fingerprints, download: bool = Tr
     path, _ = _find(name, download)
     if path.is_file():
         return fingerprints.of([path])[0]
-    # Files that other programs add to a hub snapshot, and model cards, are not part of the model.
-    files = sorted(map(path.joinpath, model_files(files_in(path)))) if path.parent.name == "snapshots" else _all(path)
+    files = sorted(map(path.joinpath, model_files(path))) if path.parent.name == "snapshots" else _all(path)
     return digest([file.relative_to(path).as_posix() for file in files], fingerprints.of(files))
 
 
@@ -72,3 +86,5 @@ def quiet_model_libraries() -> None:
     os.environ.setdefault("TRANSFORMERS_VERBOSITY", "error")
     os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
     os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
+    # peft imports it, and it then reports on kernels that we do not use.
+    logging.getLogger("bitsandbytes").setLevel(logging.ERROR)

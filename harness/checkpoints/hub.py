@@ -1,50 +1,12 @@
-"""Which of a hub repository's files make up its model, and fetching them once."""
+"""Fetching a hub repository's model once: each file by its name, and all of one commit."""
 
 import contextlib
-import json
-from collections.abc import Iterable
-from fnmatch import fnmatch
 from pathlib import Path
 
 from ..console import library_bars, say
 from ..disk import digest
 from ..errors import Unavailable
-
-_SMALL_FILES = ["*.json", "*.txt", "*.model", "*.jinja"]
-# transformers saves a processor's further tokenizers and templates in these.
-_PROCESSOR_FOLDERS = ["*tokenizer*", "*processor*", "additional_chat_templates"]
-# In order of preference: a repository often holds the same weights in several forms.
-_WEIGHT_FILES = [
-    ["model.safetensors", "model-*.safetensors"],
-    ["pytorch_model.bin", "pytorch_model-*.bin"],
-    ["open_clip_model.safetensors"],
-    ["open_clip_pytorch_model.bin"],
-]
-
-
-def model_files(listing: Iterable[str]) -> list[str]:
-    """One form of the weights, the configuration, and the tokenizers."""
-    places = [name.split("/") for name in listing]
-    small = [
-        "/".join(parts)
-        for parts in places
-        if len(parts) == 1 or (len(parts) == 2 and _matches(parts[0], _PROCESSOR_FOLDERS))
-        if _matches(parts[-1], _SMALL_FILES)
-    ]
-    return sorted(small + _weights([parts[0] for parts in places if len(parts) == 1]))
-
-
-def _matches(name: str, patterns: list[str]) -> bool:
-    return any(fnmatch(name, pattern) for pattern in patterns)
-
-
-def _weights(names: list[str]) -> list[str]:
-    return next(filter(None, ([name for name in names if _matches(name, form)] for form in _WEIGHT_FILES)), [])
-
-
-def files_in(snapshot: Path) -> list[str]:
-    files = (path for level in ("*", "*/*") for path in snapshot.glob(level) if path.is_file())
-    return [path.relative_to(snapshot).as_posix() for path in files]
+from .model_files import USUAL_NAMES, choose, lacking
 
 
 def snapshot_of(repo: str, inner: str | None, download: bool) -> Path:
@@ -60,28 +22,96 @@ def snapshot_of(repo: str, inner: str | None, download: bool) -> Path:
     except Exception as error:  # the hub client raises its own errors, its HTTP library's and the system's
         if usable:
             return usable
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-        raise Unavailable(
-            f"{repo} is not a folder here and could not be downloaded ({reason}). Check the name, give a local "
-            "folder, or run `harness doctor --download` on a connected machine that shares HF_HOME."
-        ) from error
-    if lacking := _lacking(snapshot, inner):
-        raise Unavailable(f"{repo} holds no {lacking}. Check the name, or give a local folder.")
+        raise Unavailable(_explain(repo, error)) from error
+    if snapshot is None or _lacking(snapshot, inner):
+        missing = _lacking(snapshot, inner) if snapshot else inner or "model"
+        raise Unavailable(f"The hub gives no {missing} for {repo}. Check the name, or give a local folder.")
     with contextlib.suppress(OSError):
         _marker(snapshot, inner).touch()
     return snapshot
 
 
-def _download(repo: str, inner: str | None, announce: bool) -> Path:
-    from huggingface_hub import list_repo_files, snapshot_download
+def bytes_to_fetch(repo: str, inner: str | None) -> int | None:
+    """By the hub's listing, and None without one."""
+    cached = _cached_snapshot(repo)
+    if cached and not _lacking(cached, inner):
+        return 0
+    try:
+        sizes = _listing(repo)
+    except Exception:  # as above
+        return None
+    if sizes is None:
+        return None
+    wanted = _inside(list(sizes), inner) if inner else choose(sizes, lambda: cached, sizes.__contains__)
+    return sum(sizes[name] for name in wanted if not (cached and (cached / name).exists()))
 
-    listed = list_repo_files(repo)
-    wanted = [name for name in listed if f"{name}/".startswith(f"{inner}/")] if inner else model_files(listed)
+
+class _Commit:
+    """The first file that arrives from the main branch says which commit the others are taken from."""
+
+    def __init__(self, repo: str, bar: type) -> None:
+        self._repo, self._bar = repo, bar
+        self.snapshot: Path | None = None
+
+    def fetch(self, name: str) -> bool:
+        """False if there is no such file."""
+        from huggingface_hub import errors, hf_hub_download
+
+        revision = self.snapshot.name if self.snapshot else None
+        try:
+            path = Path(hf_hub_download(self._repo, name, revision=revision, tqdm_class=self._bar))
+        except errors.RemoteEntryNotFoundError:
+            return False
+        except errors.LocalEntryNotFoundError as error:
+            # A mirror's 404 may lack the hub's error code.
+            if isinstance(error.__cause__, errors.HfHubHTTPError) and error.__cause__.response.status_code == 404:
+                return False
+            raise
+        self.snapshot = self.snapshot or path.parents[name.count("/")]
+        return True
+
+
+def _download(repo: str, inner: str | None, announce: bool) -> Path | None:
+    listed = list(_listing(repo) or ([inner] if inner else USUAL_NAMES))
     if announce:
         say(f"Downloading {repo}")
     # A bar of our own choosing, since the hub's are switched off for the sake of quiet loading.
     with library_bars(wanted=announce) as bar:
-        return Path(snapshot_download(repo, allow_patterns=wanted or ["config.json"], tqdm_class=bar))
+        commit = _Commit(repo, bar)
+        if inner:
+            return commit.snapshot if all(map(commit.fetch, _inside(listed, inner))) else None
+        choose(listed, lambda: commit.snapshot, commit.fetch)
+        return commit.snapshot
+
+
+def _listing(repo: str) -> dict[str, int] | None:
+    """Each file's size. Some mirrors serve files and list none."""
+    from huggingface_hub import errors, list_repo_tree
+
+    try:
+        return {each.path: each.size for each in list_repo_tree(repo, recursive=True) if hasattr(each, "size")}
+    except errors.HfHubHTTPError:
+        return None
+
+
+def _inside(listing: list[str], inner: str) -> list[str]:
+    return [name for name in listing if f"{name}/".startswith(f"{inner}/")]
+
+
+def _explain(repo: str, error: Exception) -> str:
+    from huggingface_hub import constants, errors
+
+    token = "put an access token of your account in the environment variable HF_TOKEN"
+    if isinstance(error, errors.GatedRepoError):
+        return f"{repo} is gated. Accept its licence at {constants.ENDPOINT}/{repo}, and {token}."
+    reason = (str(error.__cause__ or error).strip().splitlines() or [type(error).__name__])[0]
+    remedy = "or run `harness doctor --download` on a connected machine that shares HF_HOME"
+    if isinstance(error, errors.RepositoryNotFoundError):
+        reason, remedy = "the hub shows no such model", f"or, if it is private, {token}"
+    return (
+        f"{repo} is not a folder here and could not be downloaded ({reason}). Check the name, give a local folder, "
+        f"{remedy}."
+    )
 
 
 def _cached_snapshot(repo: str) -> Path | None:
@@ -94,20 +124,9 @@ def _cached_snapshot(repo: str) -> Path | None:
 
 
 def _lacking(snapshot: Path, inner: str | None) -> str | None:
-    """What an interrupted download, or another program's, left out."""
     if inner:
         return None if (snapshot / inner).exists() else inner
-    names = set(_weights([path.name for path in snapshot.iterdir() if path.is_file()]))
-    indexes = [set(json.loads(index.read_bytes())["weight_map"].values()) for index in snapshot.glob("*.index.json")]
-    if not names or any(shards & names and not shards <= names for shards in indexes):
-        return "model weights"
-    config = (snapshot / "config.json").read_text("utf-8") if (snapshot / "config.json").is_file() else ""
-    if '"transformers_version"' in config and all(name.startswith("open_clip_") for name in names):
-        return "weights in transformers' format"
-    # Without it, transformers silently gives the Q-Former the language model's tokenizer.
-    if '"instructblip' in config and not any(snapshot.glob("qformer_tokenizer/*")):
-        return "qformer_tokenizer/"
-    return None
+    return lacking(snapshot)
 
 
 def _marker(snapshot: Path, inner: str | None) -> Path:
