@@ -196,7 +196,7 @@ REFUSED = [
     ("a1\na2\n", "no comma, tab, pipe or semicolon"),
     ("a1,\na2,\n", "--task"),
     ("ID,Caption,CUIs\na1,text,C1\n", "line 1: .* --task"),
-    ("ID,Caption,Prediction\na1,gold,mine\n", "line 1: any of 'Caption', 'Prediction'"),
+    ("ID,Caption,Text\na1,gold,mine\n", "line 1: any of 'Caption', 'Text'"),
     ("a1,text,0.9\na2,more,0.8\n", "line 1: every row has 3 cells"),
     ("ID,Caption\na1,text,0.9\na2,more,0.8\n", "line 2: every row has 3 cells"),
     ('ID,Caption\na1,x\na2,"a, b",0.9\n', "line 3: more than two cells"),
@@ -213,7 +213,7 @@ REFUSED = [
     ('{\n"a1": "x",\n"a1": "y"\n}', "line 3: the id 'a1' is repeated from line 2"),
     ("ID,CUIs\na1,C1\na2,nan\n", "line 3: 'NAN' is not a CUI"),
     ('{"ID": "a1", "Caption": "x"}\n{"ID": "a2", ', "line 2, column 14: not valid JSON"),
-    ('{"a1": ["one", "two"]}', "Give one caption"),
+    ('{"a1": ["no", "mass", "is", "seen", "here", "."]}', "single words"),
     ('// mine\n{"a1": "x",\n"a2": "y"}', "line 1, column 1: not valid JSON"),
     ("C1;C2,img_1\nC1,img_2\n,img_3\n", "ids seem to be in the last column"),
     ("left lung|img_1\nheart, large|img_2\nliver|img_3\n", "ids seem to be in the last column"),
@@ -282,9 +282,8 @@ def test_every_guess_is_announced(content, warning, capfd):
 
 
 def test_real_files_equal_the_csv_modules_reading(shared, capfd):
-    paths = [
-        path for path in (shared / "data").rglob("*.csv") if path.stem not in ("cui_mapping", "license_information")
-    ]
+    paths = [path for name in ("clef*", "roco*") for path in (shared / "data").glob(f"{name}/**/*.csv")]
+    paths = [path for path in paths if path.stem not in ("cui_mapping", "license_information")]
     assert len(paths) > 10
     for path in paths:
         with path.open(encoding="utf-8", newline="") as file:

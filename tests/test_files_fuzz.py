@@ -11,9 +11,9 @@ from test_files import CAPTIONS, FORMS, table, write
 
 from harness import InputError
 from harness.files import read_concept_names, read_labels
-from harness.files.checking import check_submission
-from harness.files.editions import Order, choose_edition
-from harness.files.writing import submission_bytes
+from harness.files.submissions.checking import check_submission
+from harness.files.submissions.editions import Order, choose_edition
+from harness.files.submissions.writing import submission_bytes
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)),

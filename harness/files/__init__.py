@@ -1,5 +1,6 @@
 """Reading label and run files as people have them."""
 
 from .labels import LabelFile, read_concept_names, read_labels
+from .reading import read_rows
 
-__all__ = ["LabelFile", "read_concept_names", "read_labels"]
+__all__ = ["LabelFile", "read_concept_names", "read_labels", "read_rows"]

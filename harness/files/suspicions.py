@@ -8,9 +8,11 @@ from collections.abc import Iterable
 _SPREADSHEET_ERRORS = frozenset(["#NAME?", "#VALUE!", "#REF!", "#N/A", "#DIV/0!", "#ERROR!"])
 _SPECIAL_TOKEN = re.compile(
     r"<[|｜][^<>\s]{1,40}[|｜]>|</?(?:s|pad|unk|mask|[be]os|image|img|think|answer|extra_id_\d+|\w+_(?:of|around)_\w+)>"
-    r"|\[(?:CLS|SEP|PAD|UNK|MASK|/?INST)\]",
+    r"|\[(?:CLS|SEP|PAD|UNK|MASK|/?INST|[BES]OS|START|END)\]"
+    r"|</?(?:(?:start|end|stop|begin)(?:_?(?:seq|token))?|sos|go|eoc|null|unknown)>",
     re.IGNORECASE,
 )
+_MARKER_WORDS = re.compile(r"\b(?:(?:start|end)_?seq|[se]ostok)\b")
 _PRINTED = re.compile(r"""\s*(?:\[\s*\{?['"].*['"]\}?\s*\]|\(['"].*['"],\)|\{['"].*\}|b'.*'|b".*")\s*""", re.DOTALL)
 # The organizers' ROUGE counts only runs of ASCII letters, after digits have become "number".
 _COUNTED = re.compile(r"[a-z\d]", re.IGNORECASE)
@@ -20,10 +22,17 @@ _TYPOGRAPHIC = re.compile("[‘’“”–—]")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
+def has_special_token(caption: str) -> bool:
+    if ("<" in caption or "[" in caption) and _SPECIAL_TOKEN.search(caption):
+        return True
+    lowered = caption.lower()
+    return ("seq" in lowered or "ostok" in lowered) and bool(_MARKER_WORDS.search(lowered))
+
+
 def model_residue(caption: str) -> str | None:
     """What a model's own output may be wrong in."""
-    if ("<" in caption or "[" in caption) and _SPECIAL_TOKEN.search(caption):
-        return "a model's special token, such as <pad> or <|im_end|>, is left in the caption"
+    if has_special_token(caption):
+        return "a model's special token, such as <pad>, <|im_end|> or startseq, is left in the caption"
     if _PRINTED.fullmatch(caption):
         return "the caption looks like a printed list or other Python value"
     if caption.strip() and not _COUNTED.search(caption):

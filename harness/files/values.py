@@ -1,10 +1,16 @@
 """What a cell holds: an image's id, a list of concepts, a caption or something else."""
 
+import ast
+import json
 import re
+import unicodedata
+import warnings
 from collections.abc import Sequence
 
 Label = str | list[str]
-"""A caption, or an image's CUIs."""
+"""A caption, or an image's concepts."""
+Cell = str | list[str]
+"""A text, or the texts of a JSON list."""
 
 CUI = re.compile(r"C[0-9]+")
 _IMAGE_FILE = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|gif)$", re.IGNORECASE)
@@ -12,17 +18,71 @@ _IMAGE_FILE = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|gif)$", re.IGNORECASE)
 _CONCEPT = re.compile(r"""[^\s;,|\[\]{}()'"]+""")
 _PRINTED_TYPE = re.compile(r"(?:(?:FROZEN)?SET|ARRAY|NP\.STR_)\(|DTYPE=[^)]*\)")
 _PROSE = re.compile(r"[^\W\d_]{2}\S*\s+\S*[^\W\d_]|[^\x00-\x7f]{4}")
+_STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
+# An array prints no commas between its strings.
+_LIST = re.compile(rf"\s*+[\[(]\s*+(?:(?:{_STRING.pattern})\s*+,?\s*+)*+[\])]\s*+")
+_SPLIT_SPELLINGS = {"val": "valid", "validate": "valid", "validation": "valid", "training": "train", "testing": "test"}
+
+
+def image_path_in(cell: str) -> str | None:
+    """The path of an image file without its ending, or None for any other id."""
+    name, was_file = _IMAGE_FILE.subn("", cell.strip()) if "." in cell else ("", 0)
+    return name.replace("\\", "/").removeprefix("./") if was_file else None
 
 
 def image_id_in(cell: str) -> str:
-    if "." not in cell:
-        return cell.strip()
-    name, was_file = _IMAGE_FILE.subn("", cell.strip())
-    return name.replace("\\", "/").rpartition("/")[2] if was_file else name
+    path = image_path_in(cell)
+    return cell.strip() if path is None else path.rpartition("/")[2]
 
 
-def concepts_in(cell: str) -> list[str]:
-    text = cell.upper()
+def image_ids(cells: Sequence[str]) -> list[str]:
+    """Where two paths end in one name, as STUDY/0.png do, all keep their folders."""
+    ids = list(map(image_id_in, cells))
+    if len(set(ids)) < len(ids):
+        paths = [image_path_in(cell) or cell.strip() for cell in cells]
+        return paths if len(set(paths)) > len(set(ids)) else ids
+    return ids
+
+
+def is_plain_id(cell: str) -> bool:
+    return len(cell.split()) == 1 and any(map(str.isdigit, cell))
+
+
+def split_name(cell: str) -> str:
+    name = unicodedata.normalize("NFKC", cell).strip().removesuffix(".").lower()
+    return _SPLIT_SPELLINGS.get(name, name)
+
+
+def listed(cell: Cell) -> list[str] | None:
+    """The texts of a list, also of one that Python or JSON printed into a cell. None for any other text."""
+    if isinstance(cell, list):
+        return cell
+    if not _LIST.fullmatch(cell):
+        return None
+    try:
+        texts = [_unquoted(string) for string in _STRING.findall(cell)]
+        "".join(texts).encode()
+    except (SyntaxError, ValueError):
+        return None
+    return texts
+
+
+def _unquoted(string: str) -> str:
+    if "\\" not in string:
+        return string[1:-1]
+    # Only JSON escapes a slash, or writes a character as two halves.
+    if string[0] == '"' and re.search(r"\\(/|ud8)", string):
+        return json.loads(string)
+    with warnings.catch_warnings(action="ignore"):
+        return ast.literal_eval(string)
+
+
+def concepts_in(cell: Cell, free: bool = False) -> list[str]:
+    """With `free`, labels that need not be CUIs, which keep their case and may hold spaces and commas."""
+    if free:
+        labels = listed(cell)
+        return list(filter(None, map(str.strip, re.split("[;|]", str(cell)) if labels is None else labels)))
+    text = (cell if isinstance(cell, str) else ";".join(cell)).upper()
     return _CONCEPT.findall(_PRINTED_TYPE.sub(" ", text) if "(" in text else text)
 
 

@@ -9,13 +9,15 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from ..limits import MAX_CONCEPTS
-from .columns import Row, label_columns, plain_name
+from ...limits import MAX_CONCEPTS
+from ..labels import value_problem
+from ..problems import counted, excerpt, some
+from ..tables.columns import label_columns
+from ..tables.names import plain_name
+from ..tables.rows import Row
+from ..text import ZIP_START, encoding_of, open_zip, read_bytes, read_member
+from ..values import CUI, task_by_content
 from .editions import HEADERS, LINE_BREAK, MEMBER, Edition, Order
-from .labels import value_problem
-from .problems import counted, excerpt, some
-from .text import ZIP_START, encoding_of, open_zip, read_bytes, read_member
-from .values import CUI, task_by_content
 
 _SEPARATOR_NAMES = {",": "a comma", "|": "a pipe", "\t": "a tab", ";": "a semicolon"}
 _SHOWN_OF_A_KIND = 5
@@ -63,7 +65,7 @@ def check_submission(path: Path, edition: Edition, task: str | None, order_of: C
     header = records.pop(0) if is_header else None
     named = columns.task_of(first[-1]) if is_header else None
     rows = [Row(line, cells[0], separator.join(cells[1:])) for line, cells in records]
-    verdict.task = task or named or task_by_content([row.value for row in rows]) or "captions"
+    verdict.task = task or named or task_by_content([row.text for row in rows]) or "captions"
     verdict.rows = len(rows)
     _check_header(header, edition, separator, verdict)
     for (line, cells), row in zip(records, rows, strict=True):
@@ -71,7 +73,7 @@ def check_submission(path: Path, edition: Edition, task: str | None, order_of: C
             remedy = "Put the text in quotes." if separator == "," else f"Remove each further {separator!r}."
             remedy = remedy if len(cells) > 2 else f"Write the id, {_SEPARATOR_NAMES[separator]} and the value."
             verdict.add(line, f"{counted(len(cells), 'column')} instead of 2. {remedy}")
-        problems = _concept_problems(row.value) if verdict.task == "concepts" else [value_problem(row.value)]
+        problems = _concept_problems(row.text) if verdict.task == "concepts" else [value_problem(row.text)]
         verdict.problems += [(line, problem) for problem in problems if problem]
     _check_ids(rows, order_of(verdict.task), edition, verdict)
     verdict.problems.sort(key=lambda problem: problem[0])
@@ -175,7 +177,7 @@ def _check_ids(rows: list[Row], order: Order, edition: Edition, verdict: Verdict
     gold, verdict.order = order.ids, order.origin
     place = {image_id: index for index, image_id in enumerate(gold)}
     seen: dict[str, int] = {}
-    for line, key, _ in rows:
+    for line, key, *_ in rows:
         image_id = key.strip()
         if image_id != key:
             verdict.add(line, f"a space before or after the id {excerpt(image_id)}. Remove it.")

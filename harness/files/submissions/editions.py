@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ..errors import InputError, suggest
+from ...errors import InputError, suggest
 
 MEMBER = "submission.csv"
 STATING_AN_EDITION = "--protocol chooses another, and `protocol` in harness.toml sets one for both eval and submit."

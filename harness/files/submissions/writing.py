@@ -6,11 +6,11 @@ import re
 import zipfile
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..console import warn
+from ...console import warn
+from ..labels import value_problem
+from ..problems import counted, refuse, some
+from ..values import Label
 from .editions import HEADERS, LINE_BREAK, MEMBER, Edition
-from .labels import value_problem
-from .problems import counted, refuse, some
-from .values import Label
 
 _CHANGES = [
     (LINE_BREAK, " ", "a line break became a space"),

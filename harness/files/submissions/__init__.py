@@ -1,0 +1,1 @@
+"""Writing and checking the file that the organizers ask for."""
