@@ -20,7 +20,7 @@ from test_files import zipped
 from harness import InputError
 from harness.data.dataset import open_dataset
 from harness.data.images import check_images
-from harness.data.pictures import decode
+from harness.data.images.pictures import decode
 from harness.workspace.home import Workspace
 
 # Six flat blocks, so that every turn and mirror differs and JPEG keeps them.
@@ -140,7 +140,7 @@ def test_the_limit_is_200_megapixels_and_is_read_from_the_header(width, message)
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "GIF", "BMP", "WEBP"])
 def test_no_damage_causes_a_traceback(kind, monkeypatch):
-    monkeypatch.setattr("harness.data.pictures.MAX_PIXELS", 100_000)
+    monkeypatch.setattr("harness.data.images.pictures.MAX_PIXELS", 100_000)
     chance, whole, refused = random.Random(0), encoded(RGB, kind), 0
     for _ in range(150):
         content = bytearray(whole)

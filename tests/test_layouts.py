@@ -350,7 +350,7 @@ def test_placeholders_are_no_names(source, cli):
 
 
 def test_shards_are_read_in_any_order_a_piece_at_a_time(source, monkeypatch):
-    monkeypatch.setattr("harness.data.parquet._PIECE_BYTES", 10_000)
+    monkeypatch.setattr("harness.data.layouts.parquet._PIECE_BYTES", 10_000)
     root = write_download("parquet in one row group", "hub", *source)
     images, cases = open_dataset(root, Workspace()).image_source("train"), source[0][:40]
     for case in cases + random.Random(0).choices(cases, k=100):

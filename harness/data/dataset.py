@@ -1,29 +1,29 @@
-"""A dataset folder, opened as it was distributed."""
+"""A dataset's folder or table, opened as it was distributed."""
 
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 from ..console import warn
-from ..disk import digest, read_json, write_json
 from ..errors import InputError, suggest
 from ..files import LabelFile
-from ..files.editions import Order
 from ..files.labels import TASKS, read_ids
 from ..files.problems import some
+from ..files.submissions.editions import Order
 from ..files.toml import read_toml
-from ..workspace.home import FORMAT, Workspace, check_format
+from ..workspace.home import Workspace
+from .dev_draw import DevDraw
 from .images import Images
-from .label_reader import LabelReader
+from .images.sources import Folder, ImageSource, Merged, Studies, Zip
 from .layouts import SPLITS, Layout, find_layout, what_was_found
-from .naming import edition_of_id, natural_key, share_of_id
-from .parquet import Shard
-from .sources import Folder, ImageSource, Merged, Zip
+from .layouts.label_reader import LabelReader
+from .layouts.naming import edition_of_id, natural_key, share_of_id
+from .layouts.parquet import Shard, is_shard
+from .layouts.studies import ROLE_OF
 from .split import Absent, Split
-from .stratify import stratify
 
-DEV_SHARE = 0.1
 BARE = "images"
 """The name of the split that `--images` adds."""
 
@@ -41,18 +41,26 @@ def open_dataset(path: str | Path | None, workspace: Workspace, images: str | Pa
 
 
 class Dataset:
-    def __init__(self, root: Path, workspace: Workspace, layout: Layout | None = None) -> None:
+    def __init__(
+        self, root: Path, workspace: Workspace, layout: Layout | None = None, reader: LabelReader | None = None
+    ) -> None:
         self.root = root
         self.workspace = workspace
-        self._reader = LabelReader(workspace)
+        described = (root.parent if root.is_file() and layout is None else root) / "dataset.toml"
+        self._about = read_toml(described) if described.exists() else {}
+        self._reader = reader or LabelReader(workspace, self._about)
         self.layout: Layout = layout or find_layout(root, self._reader)
-        self._about = read_toml(root / "dataset.toml") if (root / "dataset.toml").exists() else {}
         self.name = str(self._about.get("name", self.layout.name))
         self.synthetic = bool(self._about.get("synthetic", False)) or self.layout.synthetic
+        self._table = self.layout.table
+        self.free_labels = self._table.free_labels if self._table else bool(self._about.get("free_labels"))
+        """Whether the concepts are names such as Cardiomegaly, and not CUIs."""
         self.bare_images: Path | None = None
         self._labels: dict[tuple[str, str], LabelFile] = {}
+        self._respelled: dict[tuple[str, str], LabelFile] = {}
         self._sources: dict[str, ImageSource] = {}
         self._listed: set[str] = set()
+        self._told: dict[str, object] = {}
         self._splits: dict[tuple[object, ...], Split] = {}
 
     def add_images(self, path: Path) -> None:
@@ -62,7 +70,9 @@ class Dataset:
         self.layout.stated.pop(path, None)
         ids = self.image_source(BARE).names
         if not ids:
-            raise InputError(f"{path} holds no JPEG, PNG, TIFF, BMP, WebP or GIF file. Give --images another folder.")
+            raise InputError(
+                f"{path} holds no JPEG, PNG, TIFF, BMP, WebP, GIF or DICOM file. Give --images another folder."
+            )
         # The folder above may be anything, so its ids.csv counts only if it lists these images.
         for listed in (path / "ids.csv", path.parent / "ids.csv"):
             if listed.is_file() and (listed.parent == path or not ids.keys().isdisjoint(read_ids(listed))):
@@ -86,7 +96,23 @@ class Dataset:
 
     @cached_property
     def concept_names(self) -> dict[str, str]:
+        if self.free_labels:
+            return {label: label for label in sorted(self._spellings.values())}
         return self._reader.names(self.layout.names) if self.layout.names else {}
+
+    def spelled(self, concept: str) -> str:
+        """As the dataset writes it. Case never tells two concepts apart."""
+        return self._spellings.get(concept.upper(), concept) if self.free_labels else concept.upper()
+
+    @cached_property
+    def _spellings(self) -> dict[str, str]:
+        """Each free label as it is first written."""
+        spellings: dict[str, str] = {}
+        for split, files in self.layout.splits.items():
+            for row in self._as_written(split, "concepts").values.values() if "concepts" in files else ():
+                for label in row:
+                    spellings.setdefault(label.upper(), label)
+        return spellings
 
     def split(self, name: str, task: str | None = None, limit: int | None = None) -> Split:
         """The split, in the order of `task`'s gold file, cut to its first `limit` images."""
@@ -96,10 +122,12 @@ class Dataset:
                 found = f"\nIt holds no labels. {what_was_found(self.root, [])}" if is_unlabelled else ""
                 packed = next(self.root.glob(f"{name}.zip"), None) if name in SPLITS else None
                 found += f"\n{packed} must be unpacked first." if packed else ""
+                if self._table and not self._table.columns["split"]:
+                    found = "\nWith no column split, every row is in train. `harness data split` deals them out."
                 raise Absent(f"{self.root} has no split {name!r}. {suggest(name, self.split_names)} (--split){found}")
             stored = self._stored_in(name)
             ids = self.stored_ids(stored, task)
-            if stored == "train" and self._draws_dev:
+            if stored == "train" and (self._draws_dev or self._still_withholds):
                 ids = [image_id for image_id in ids if (image_id in self._dev_ids) == (name == "dev")]
             if not ids:
                 raise Absent(f"The split {name} of {self.root} has no images. Choose another with --split.")
@@ -130,13 +158,30 @@ class Dataset:
 
     def labels(self, split: str, field: str) -> LabelFile:
         """A split's labels as they are stored, before `dev` is taken from `train`."""
+        if not self.free_labels or field == "captions":
+            return self._as_written(split, field)
+        if (split, field) not in self._respelled:
+            labels = self._as_written(split, field)
+            values = {image_id: list(dict.fromkeys(map(self.spelled, row))) for image_id, row in labels.values.items()}
+            self._respelled[split, field] = replace(labels, values=values)
+        return self._respelled[split, field]
+
+    def groups(self, split: str) -> dict[str, str]:
+        """The patient of each example of a stored split, or nothing."""
+        if self._table and split != BARE:
+            return self._table.groups(split)
+        tasks = [task for task in TASKS if task in self.layout.splits[split]]
+        return next((groups for task in tasks if (groups := self.labels(split, task).groups)), {})
+
+    def _as_written(self, split: str, field: str) -> LabelFile:
         if (split, field) not in self._labels:
-            labels = self._reader.labels(self._paths(split, field), field)
+            paths = self._paths(split, field)
+            labels = self._table.labels(split, field) if self._table else self._reader.labels(paths, field)
             if labels.path in self.layout.stated:
                 values = {
                     image_id: labels.values[image_id] for image_id in self._own(labels.values, labels.path, split)
                 }
-                labels = LabelFile(labels.path, labels.task, values, labels.lines)
+                labels = replace(labels, values=values)
             self._labels[split, field] = labels
         return self._labels[split, field]
 
@@ -145,27 +190,35 @@ class Dataset:
         paths: list[Path | None] = []
         for field in fields:
             split, _, kind = field.partition(".")
+            if self._table:
+                paths.append(self._table.path)
             if field == "names":
                 paths.append(self.layout.names)
             elif kind != "images":
-                paths += self.layout.splits.get(self._stored_in(split), {}).get(kind, ())
+                files = self.layout.splits.get(self._stored_in(split), {})
+                paths += files.get("captions" if kind == "references" else kind, ())
         return {str(path): self._reader.digests[path] for path in paths if path and path in self._reader.digests}
 
     def image_source(self, split: str) -> ImageSource:
         paths = self._paths(split, "images")
+        if self._table and split != BARE and split not in self._sources:
+            self._sources[split] = Studies(str(self._table.image_folder), self.workspace, self._table.views(split))
+            self._sources[split].told = self._told
         same = (name for name in self._sources if BARE not in (name, split) and self._paths(name, "images") == paths)
-        split = next(same, split)
+        split = split if self._table else next(same, split)
         if split not in self._sources:
-            kinds = [Folder if path.is_dir() else Shard if path.suffix == ".parquet" else Zip for path in paths]
+            kinds = [Folder if path.is_dir() else Shard if is_shard(path) else Zip for path in paths]
             sources = [kind(str(path), self.workspace, split == BARE) for kind, path in zip(kinds, paths, strict=True)]
             self._sources[split] = sources[0] if len(sources) == 1 else Merged(sources)
         return self._sources[split]
 
     def image_ids(self, split: str) -> list[str]:
         """Of the images that are there, labelled or not."""
-        return self._own(self.image_source(split).names, self._paths(split, "images")[0], split)
+        return self._own(self.image_source(split).examples, self._paths(split, "images")[0], split)
 
     def stored_ids(self, split: str, task: str | None) -> list[str]:
+        if self._table and split != BARE:
+            return self._table.ids(split)
         files = self.layout.splits[split]
         fields = [field for field in TASKS if field in files]
         if not fields:
@@ -205,12 +258,20 @@ class Dataset:
     def _paths(self, split: str, field: str) -> tuple[Path, ...]:
         if field not in self.layout.splits[split]:
             example = f"a folder {split}/" if field == "images" else f"{split}_{field}.csv"
+            example = f"a column {ROLE_OF.get(field, field)}" if self._table else example
             raise Absent(f"{self.root} has no {field} for {split}. Add them, for example as {example}.")
         return self.layout.splits[split][field]
 
     def _read(self, name: str, stored: str, field: str, ids: Sequence[str]) -> Any:
         if field == "images":
             return Images(ids, name, self.image_source(stored))
+        if field == "groups":
+            if not (groups := self.groups(stored)):
+                raise Absent(f"{self.root} names no patients.")
+            return [groups[image_id] for image_id in ids]
+        if field == "references":
+            captions, references = self._read(name, stored, "captions", ids), self.labels(stored, "captions").references
+            return [references.get(image_id, [caption]) for image_id, caption in zip(ids, captions, strict=True)]
         labels = self.labels(stored, field)
         if field == "manual_concepts":
             return [labels.values.get(image_id, []) for image_id in ids]
@@ -223,18 +284,26 @@ class Dataset:
         return [labels.values[image_id] for image_id in ids]
 
     @cached_property
+    def _draw(self) -> DevDraw:
+        return DevDraw(self.workspace, self.stored_ids("train", None), self.groups("train"))
+
+    @cached_property
     def _dev_ids(self) -> frozenset[str]:
-        """Recorded when first drawn, so that correcting a label cannot move images between train and dev."""
-        ids = sorted(self.stored_ids("train", None))
-        path = self.workspace.splits / f"dev-{digest(ids)[:16]}.json"
-        if not path.exists():
-            concepts = self.labels("train", "concepts").values if self._has("train", "concepts") else {}
-            parts = stratify([concepts.get(image_id, []) for image_id in ids], [1 - DEV_SHARE, DEV_SHARE])
-            chosen = [image_id for image_id, part in zip(ids, parts, strict=True) if part]
-            write_json(path, {"format": FORMAT, "dataset": self.name, "dev": chosen})
-        try:
-            record = read_json(path)
-            check_format(record, path)
-            return frozenset(record["dev"])
-        except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged. Restore it, or delete it to draw dev again.") from None
+        if not self._draw.path.exists():
+            self._draw.record(
+                self.name, self.labels("train", "concepts").values if self._has("train", "concepts") else {}
+            )
+        return self._draw.read()[1]
+
+    @cached_property
+    def _still_withholds(self) -> bool:
+        """Releases 0.1 and 0.2 overlooked dev shards and drew a dev. What they fitted on the rest stays in use."""
+        if not all(paths[0].suffix == ".parquet" for paths in self.layout.splits["dev"].values()):
+            return False
+        if not self._draw.path.exists() or self._draw.read()[0] != self.name:
+            return False
+        warn(
+            f"This workspace drew a dev from the train of {self.name} before its dev shards were read. That tenth "
+            f"stays out of training, so that nothing is fitted again. To train on it too, delete {self._draw.path}."
+        )
+        return True

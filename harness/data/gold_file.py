@@ -1,41 +1,103 @@
 """One file of gold labels, opened as a dataset of one split."""
 
 import os
-from contextlib import suppress
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
+from ..console import say, warn
 from ..errors import InputError
-from ..files.labels import TASKS, read_labels
+from ..files.labels import TASKS, LabelFile, read_labels
+from ..files.problems import at_lines, excerpt, some
+from ..files.suspicions import has_special_token
+from ..files.tables.columns import BothTasks, GoldColumns
+from ..files.tables.names import role_of
+from ..files.values import split_name
 from ..workspace.home import Workspace
 from .dataset import Dataset
-from .label_reader import LabelReader
 from .layouts import Layout
+from .layouts.label_reader import LabelReader
 
 GOLD = "gold"
 """The split's name. `--gold FILE` stands for `--data FILE --split gold`."""
+GOLD_OPTIONS = ("gold_column", "gold_id_column", "gold_split", "group_column", "several_references", "free_labels")
+"""The settings that say how to read it."""
 
 
-def open_gold_file(name: str | None, workspace: Workspace) -> Dataset:
-    path = Path(name or "").expanduser().resolve()
+class _GoldReader(LabelReader):
+    def __init__(self, workspace: Workspace, path: Path, asked: GoldColumns, free_labels: bool) -> None:
+        super().__init__(workspace)
+        read = partial(read_labels, path, run=asked, free_labels=free_labels)
+        try:
+            found = [read("concepts" if free_labels else None)]
+        except BothTasks:
+            found, errors = [], {}
+            for task in TASKS:
+                try:
+                    found.append(read(task))
+                except InputError as error:
+                    errors[task] = error
+            if not found:
+                raise errors[TASKS[0]] from None
+            for task, reason in errors.items():
+                warn(f"The gold's {task} were not read. {reason}")
+        self.by_task = {labels.task: labels for labels in found}
+        self.digests[path] = workspace.fingerprints.of([path])[0]
+
+    def labels(self, paths: Sequence[Path], field: str) -> LabelFile:
+        return self.by_task["captions" if field == "captions" else "concepts"]
+
+
+def open_gold_file(
+    name: str | None, workspace: Workspace, asked: GoldColumns | None = None, free_labels: bool = False
+) -> Dataset:
+    path, asked = Path(name or "").expanduser().resolve(), asked or GoldColumns()
     if not path.is_file():
         raise InputError(f"{path} is not a file. Give --gold a file of ids and labels, or --data a dataset's folder.")
-    return Dataset(path, workspace, Layout(path.stem, {GOLD: dict.fromkeys(_tasks_of(path, workspace), (path,))}))
+    reader = _GoldReader(workspace, path, asked, free_labels)
+    for labels in reader.by_task.values():
+        _describe(labels, asked)
+    # Each split and each chosen column of a file has a board of its own.
+    title = ":".join(filter(None, [path.stem, split_name(asked.split or ""), asked.value]))
+    dataset = Dataset(path, workspace, Layout(title, {GOLD: dict.fromkeys(reader.by_task, (path,))}), reader)
+    if free_labels:
+        gold = reader.by_task["concepts"].values
+        spellings: dict[str, str] = {}
+        for image_id, given in gold.items():
+            gold[image_id] = list(dict.fromkeys(spellings.setdefault(label.upper(), label) for label in given))
+        dataset.free_labels, dataset.concept_names = True, {label: label for label in spellings.values()}
+    return dataset
 
 
-def _tasks_of(path: Path, workspace: Workspace) -> list[str]:
-    if path.suffix != ".parquet":
-        return [read_labels(path).task]
-    reader, tasks = LabelReader(workspace), []
-    for task in TASKS:
-        with suppress(InputError):
-            tasks.append(reader.labels([path], task).task)
-    return tasks or [reader.labels([path], TASKS[0]).task]
+def _describe(labels: LabelFile, asked: GoldColumns) -> None:
+    columns = some([excerpt(name.strip()) for name in labels.columns])
+    most = max(map(len, labels.references.values()), default=1)
+    if columns:
+        ids = f"the ids from {excerpt(labels.id_column.strip())}" if labels.id_column else "its rows by position"
+        several = f", up to {most} an image," if most > 1 else ""
+        say(f"note: {labels.path.name}: taking the gold {labels.task}{several} from {columns}, and {ids}.")
+    if labels.columns and not asked.value and role_of(labels.columns[0]) == "prediction":
+        warn(f"{labels.path.name}: {columns} is named as a prediction. Check that --gold is the right file.")
+    if labels.task != "captions":
+        return
+    if len(labels.values) > 2 and len(set(labels.values.values())) == 1:
+        warn(f"{labels.path.name}: every gold caption is the same. Check that it is not a model's prompt.")
+    if lines := [labels.lines[image_id] for image_id, text in labels.values.items() if has_special_token(text)]:
+        warn(f"{at_lines(labels.path, lines)}: a model's special token is left in the gold. The text is used as it is.")
 
 
-def gold_settings(gold: str | os.PathLike[str] | None, data: object, split: object) -> dict[str, str]:
-    """The settings that `--gold` stands for."""
+def gold_columns(dataset: Dataset, split: str, task: str) -> list[str] | None:
+    """The names of the columns that a gold file's labels were taken from. None for a dataset's folder."""
+    return list(dataset.labels(GOLD, task).columns) if split == GOLD else None
+
+
+def gold_settings(gold: str | os.PathLike[str] | None, given: dict[str, Any]) -> dict[str, Any]:
+    """The settings that `--gold` stands for, beside the `given` ones."""
     if gold is None:
+        if given.get("split") != GOLD and (flag := next((name for name in GOLD_OPTIONS if given.get(name)), None)):
+            raise InputError(f"--{flag.replace('_', '-')} says how to read a gold file. Give one with --gold.")
         return {}
-    if data is not None or split is not None:
-        raise InputError("--gold takes the place of --data and --split. Give one or the other.")
-    return {"data": str(gold), "split": GOLD}
+    if given.get("data") is not None:
+        raise InputError("--gold takes the place of --data. Give one or the other.")
+    return {"data": str(gold), "split": GOLD, "gold_split": given.get("split") or given.get("gold_split")}

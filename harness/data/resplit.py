@@ -1,44 +1,54 @@
-"""The 2024 paper's split: train and valid merged, and dealt out again by concept."""
+"""The 2024 paper's split: train and valid merged, and dealt out again by concept and patient."""
 
 import glob
 import json
 import shutil
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..console import progress, warn
 from ..disk import naming
 from ..errors import InputError
-from ..files.editions import HEADERS
 from ..files.labels import TASKS
+from ..files.problems import some
+from ..files.submissions.editions import HEADERS
+from ..files.submissions.writing import csv_text
 from ..files.values import Label
-from ..files.writing import csv_text
 from .dataset import Dataset
+from .layouts import SPLITS
+from .layouts.studies import StudyTable
 from .stratify import stratify
 
-PARTS = ("train", "valid", "dev")
 _FILE_NAMES = {"captions": "captions", "concepts": "concepts", "manual_concepts": "concepts_manual"}
 
 
 def resplit(dataset: Dataset, out: Path, shares: Sequence[float], seed: int) -> dict[str, int]:
-    """Write a copy in the ROCOv2 layout, whole or not at all, and return its splits' sizes."""
+    """Write a copy, whole or not at all, and return its splits' sizes. A fourth share is that of a new test."""
     target = out.expanduser().resolve()
     if target.is_relative_to(dataset.root):
         raise InputError(f"{out} is inside the dataset, which is never changed. Give --out a folder elsewhere.")
     if target.exists() and (not target.is_dir() or any(target.iterdir())):
         raise InputError(f"{out} exists already. Give --out a new folder.")
-    sources = [name for name in PARTS if name in dataset.layout.splits]
-    fields = _common_fields(dataset, sources)
+    parts, table = SPLITS[: len(shares)], dataset.layout.table
+    if "test" in parts and "test" in dataset.layout.splits:
+        raise InputError(f"{dataset.root} has a test split, which is kept as it is. Give --shares three numbers.")
+    sources = [name for name in SPLITS[:3] if name in dataset.layout.splits]
+    fields = [] if table and sources else _common_fields(dataset, sources)
     origins = _origins(dataset, sources)
+    patients = _patients_outside_test(dataset, sources)
+    if patients is not None:
+        origins = {image_id: origins[image_id] for image_id in patients}
     if "captions" in fields:
         origins = _with_both_labels(dataset, origins)
     ids = sorted(origins)
-    concepts = [dataset.labels(origins[i], "concepts").values.get(i, []) for i in ids]
-    plan: dict[str, dict[str, str]] = {name: {} for name in PARTS}
-    for image_id, part in zip(ids, stratify(concepts, shares, seed), strict=True):
-        plan[PARTS[part]][image_id] = origins[image_id]
-    if empty := [name for name in PARTS if not plan[name]]:
+    labelled = {name: _values(dataset, name, "concepts") for name in sources}
+    concepts = [labelled[origins[i]].get(i, []) for i in ids]
+    groups = [patients[image_id] for image_id in ids] if patients else None
+    plan: dict[str, dict[str, str]] = {name: {} for name in parts}
+    for image_id, part in zip(ids, stratify(concepts, shares, seed, groups), strict=True):
+        plan[parts[part]][image_id] = origins[image_id]
+    if empty := [name for name in parts if not plan[name]]:
         raise InputError(f"{empty[0]} would get none of the {len(ids):,} images. Give it more with --shares.")
     if "test" in dataset.layout.splits:
         plan["test"] = _origins(dataset, ["test"])
@@ -46,9 +56,12 @@ def resplit(dataset: Dataset, out: Path, shares: Sequence[float], seed: int) -> 
     try:
         with naming(target):
             draft.mkdir(parents=True)
-            for name, members in plan.items():
-                kinds = list(dataset.layout.splits[name]) if name == "test" else fields
-                _write_split(dataset, draft, name, members, kinds)
+            if table:
+                _write_table(dataset, table, draft / "studies.jsonl", plan)
+            else:
+                for name, members in plan.items():
+                    kinds = fields if name in parts else list(dataset.layout.splits[name])
+                    _write_split(dataset, draft, name, members, kinds)
             _write_description(dataset, draft, sources[-1], shares, seed)
         if target.exists():
             target.rmdir()
@@ -86,6 +99,41 @@ def _origins(dataset: Dataset, sources: list[str]) -> dict[str, str]:
     return origins
 
 
+def _patients_outside_test(dataset: Dataset, sources: list[str]) -> dict[str, str] | None:
+    """The patient of each image that may be dealt out, or None where the dataset names none."""
+    patients = {image_id: patient for name in sources for image_id, patient in dataset.groups(name).items()}
+    tested = set(dataset.groups("test").values()) if "test" in dataset.layout.splits else set()
+    kept = {image_id: patient for image_id, patient in patients.items() if patient not in tested}
+    if len(kept) < len(patients):
+        warn(f"Left out of the copy, since the patient is in test too: {some(sorted(patients.keys() - kept.keys()))}.")
+    return kept if patients else None
+
+
+def _values(dataset: Dataset, split: str, field: str) -> dict[str, Label]:
+    if field not in dataset.layout.splits[split]:
+        return {}
+    labels = dataset.labels(split, field)
+    return labels.values | {i: each for i, each in labels.references.items() if len(each) > 1}
+
+
+def _write_table(dataset: Dataset, table: StudyTable, path: Path, plan: dict[str, dict[str, str]]) -> None:
+    """The images stay where they are."""
+    columns: dict[str, dict[str, Mapping[str, Label]]] = {
+        source: {
+            "patient": dataset.groups(source),
+            "images": table.views(source),
+            "text": _values(dataset, source, "captions"),
+            "labels": _values(dataset, source, "concepts"),
+        }
+        for source in table.splits
+    }
+    with path.open("w", encoding="utf-8") as file:
+        for name, members in plan.items():
+            for example, source in members.items():
+                cells = {role: each.get(example) for role, each in columns[source].items() if table.columns[role]}
+                print(json.dumps({"id": example, "split": name} | cells, ensure_ascii=False), file=file)
+
+
 def _with_both_labels(dataset: Dataset, origins: dict[str, str]) -> dict[str, str]:
     """The new layout has one list of ids for both tasks."""
     apart = {name for name in set(origins.values()) if dataset.layout.has_tasks_apart(name)}
@@ -109,9 +157,9 @@ def _write_split(dataset: Dataset, folder: Path, name: str, origins: dict[str, s
             continue
         values: dict[str, Label] = {}
         for source in dict.fromkeys(origins.values()):
-            values |= {
-                i: value for i, value in dataset.labels(source, field).values.items() if origins.get(i) == source
-            }
+            values |= {i: value for i, value in _values(dataset, source, field).items() if origins.get(i) == source}
+        if field == "captions":
+            values = {i: value if isinstance(value, str) else json.dumps(value) for i, value in values.items()}
         # The order of test's rows is the order of a submission.
         rows = values.items() if name == "test" else sorted(values.items())
         if rows:
@@ -125,8 +173,9 @@ def _copy_images(dataset: Dataset, folder: Path, origins: dict[str, str]) -> Non
     sources = {name: dataset.image_source(name) for name in set(origins.values())}
     with progress(f"Copying {folder.name} images", len(origins)) as advance:
         for image_id, name in origins.items():
-            content = sources[name].read(image_id)
-            (folder / (image_id + Path(sources[name].names[image_id]).suffix)).write_bytes(content)
+            (view,) = sources[name].views_of(image_id)
+            content, file = sources[name].read(view), Path(sources[name].names[view])
+            (folder / (view + file.suffix * (file.name != view))).write_bytes(content)
             advance(1)
 
 
@@ -140,4 +189,8 @@ def _write_description(dataset: Dataset, folder: Path, source: str, shares: Sequ
         lines.append(f"protocol = {json.dumps(protocol)}")
     if dataset.synthetic:
         lines.append("synthetic = true")
+    if dataset.free_labels:
+        lines.append("free_labels = true")
+    if table := dataset.layout.table:
+        lines.append(f"image_folder = {json.dumps(str(table.image_folder), ensure_ascii=False)}")
     (folder / "dataset.toml").write_text("\n".join(lines) + "\n", "utf-8")

@@ -2,18 +2,19 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 from ..console import warn
 from ..errors import InputError
-from ..files.columns import RunColumns
 from ..files.labels import LabelFile, read_labels
 from ..files.problems import at_lines, counted, excerpt, refuse, some
 from ..files.suspicions import suspicions
+from ..files.tables.columns import RunColumns
 from ..files.values import Label
 from .dataset import Dataset
+from .gold_file import GOLD
 from .split import Split, has
 
 # No system comes near this share of exact matches.
@@ -28,10 +29,42 @@ class Reading:
     allow_missing: bool = False
     column: str | None = None
     id_column: str | None = None
+    by_line: bool = False
 
-    def labels(self, path: Path, dataset: Dataset, split: str) -> LabelFile:
-        known_ids = cache(lambda: frozenset(dataset.split(split).ids))
-        return read_labels(path, self.task, RunColumns(self.column, self.id_column, known_ids))
+    @property
+    def arguments(self) -> list[str]:
+        """The flags that read the file so again."""
+        given = {"--task": self.task, "--allow-missing": self.allow_missing, "--column": self.column}
+        given |= {"--id-column": self.id_column, "--by-line": self.by_line}
+        return [word for flag, value in given.items() if value for word in ([flag] if value is True else [flag, value])]
+
+    def labels(self, path: Path, dataset: Dataset, split: str, limit: int | None = None) -> LabelFile:
+        columns = RunColumns(
+            self.column,
+            self.id_column,
+            known_ids=cache(lambda: frozenset(dataset.split(split).ids)),
+            by_line=self.by_line,
+            order=cache(lambda task: dataset.order(split, task).ids),
+            limit=limit,
+        )
+        return read_predictions(path, self.task, columns, dataset)
+
+
+def read_predictions(path: Path, task: str | None, columns: RunColumns, dataset: Dataset | None) -> LabelFile:
+    """With labels that are not CUIs spelled as the dataset does, where it has such."""
+    if not (dataset and dataset.free_labels):
+        return read_labels(path, task, columns)
+    known = {label.upper() for label in dataset.concept_names}
+    labels = read_labels(path, task, replace(columns, vocabulary=lambda: known), free_labels=True)
+    if labels.task == "concepts":
+        labels.values = {key: list(dict.fromkeys(map(dataset.spelled, each))) for key, each in labels.values.items()}
+        odd = {label: labels.lines[key] for key, each in labels.values.items() for label in each}
+        if odd := {label: line for label, line in odd.items() if label.upper() not in known}:
+            warn(
+                f"{at_lines(path, sorted(set(odd.values())))}: {some(list(map(excerpt, odd)))}: no label of "
+                f"{dataset.name}, and so counted as wrong. Check the spelling, and put ';' between labels."
+            )
+    return labels
 
 
 @dataclass
@@ -44,7 +77,7 @@ class RunFile:
 
 
 def read_run_file(path: Path, dataset: Dataset, split: str, limit: int | None, reading: Reading) -> RunFile:
-    labels = reading.labels(path, dataset, split)
+    labels = reading.labels(path, dataset, split, limit)
     return match_to_split(labels, dataset, split, dataset.split(split, labels.task, limit).ids, reading.allow_missing)
 
 
@@ -65,10 +98,17 @@ def match_to_split(
             f"{labels.path}: {len(missing):,} of the {len(ids):,} ids of {split_name} are missing: {some(missing)}. "
             "Add their rows, or pass --allow-missing to take them as empty."
         )
+    held = dataset.labels(GOLD, labels.task).splits if missing and split_name == GOLD else ()
+    if len(held) > 1:
+        several = f"{dataset.root.name} holds the splits {some(list(map(excerpt, held)))}. Choose one with --split."
+        if problems:
+            problems.append(several)
+        else:
+            warn(several)
     refuse(problems)
     if labels.spare and equals_gold(labels.values, whole, labels.task):
         raise InputError(
-            f"{labels.path}: {excerpt(labels.column or '')} holds the gold {labels.task}, so "
+            f"{labels.path}: {excerpt(labels.columns[0])} holds the gold {labels.task}, so "
             f"{some([excerpt(name) for name in labels.spare])} could be meant. Choose with --column."
         )
     if labels.task == "captions":
@@ -107,6 +147,8 @@ def _remedy(unknown: list[str], dataset: Dataset, split_name: str, task: str) ->
             if set(unknown) <= set(dataset.split(name, task).ids):
                 return f"They belong to {name}: pass --split {name}, or remove them."
     example = excerpt(dataset.split(split_name, task).ids[0])
+    if split_name == GOLD:
+        return f"The gold's ids look like {example}. Correct them, or check --id-column and --gold-id-column."
     return (
         f"The ids of {split_name} in {dataset.name} look like {example}. "
         "Correct them, or check --data, --split and --id-column."

@@ -8,7 +8,7 @@ from ..disk import digest
 from ..errors import InputError
 from .images import Images, images_digest
 
-FIELDS = ("images", "captions", "concepts")
+FIELDS = ("images", "captions", "concepts", "references", "groups")
 
 
 class Absent(InputError):
@@ -44,6 +44,22 @@ class Split:
         return self._read("captions", self.ids)
 
     @cached_property
+    def references(self) -> list[list[str]]:
+        """All the gold captions of each image. `captions` holds the first of each."""
+        try:
+            return self._read("references", self.ids)
+        except Absent:
+            return [[caption] for caption in self.captions]
+
+    @cached_property
+    def groups(self) -> list[str] | None:
+        """Each image's patient, or None where the dataset does not say."""
+        try:
+            return self._read("groups", self.ids)
+        except Absent:
+            return None
+
+    @cached_property
     def concepts(self) -> list[list[str]]:
         return self._read("concepts", self.ids)
 
@@ -66,6 +82,10 @@ def has(split: Split, field: str) -> bool:
         return getattr(split, field) is not None
     except Absent:
         return False
+
+
+def has_several_references(split: Split) -> bool:
+    return has(split, "captions") and any(len(each) > 1 for each in split.references)
 
 
 def field_digest(split: Split, field: str) -> str:
@@ -121,7 +141,7 @@ class Training:
             self._permit(f"{name}.{field}")
             value = getattr(split, field)
             # Copies, so that one system's edits cannot reach the next system or the metrics.
-            return value if field == "images" else [row[:] for row in value]
+            return value if field == "images" or value is None else [row[:] for row in value]
 
         return Split(name, split.ids, read)
 

@@ -20,12 +20,15 @@ _STOP_WORDS = (
 
 def survey(dataset: Dataset) -> dict[str, Any]:
     """Splits are counted as they are stored, before `dev` is drawn from `train`."""
-    splits, ids, pictures = {}, [], []
+    splits, ids, pictures, patients = {}, [], [], []
     labels: dict[str, dict[str, dict[str, Any]]] = {field: {} for field in LABELS}
     for name, files in dataset.layout.splits.items():
         members = dataset.stored_ids(name, None)
         ids += [(image_id, name, image_id) for image_id in members]
         splits[name] = facts = {"ids": len(members)} | dict.fromkeys([*LABELS, "images"])
+        groups = dataset.groups(name)
+        patients += [(patient, name, image_id) for image_id, patient in groups.items()]
+        facts["patients"] = len(set(groups.values())) or None
         faults: dict[str, list[str]] = {}
         for field in LABELS:
             if field in files:
@@ -34,23 +37,27 @@ def survey(dataset: Dataset) -> dict[str, Any]:
                 faults[f"missing_{field}"] = [image_id for image_id in members if image_id not in values]
         if "images" in files:
             source = dataset.image_source(name)
-            present = [image_id for image_id in members if image_id in source.names]
-            digests, broken = inspect_images(source, present, name)
-            pictures += [(content, name, image_id) for image_id, content in digests.items()]
+            found = inspect_images(source, list(filter(source.holds, members)), name)
+            pictures += [(content, name, image_id) for content, image_id in found.digests]
             held = dataset.image_ids(name)
             facts["images"] = len(held)
-            faults["missing_images"] = [image_id for image_id in members if image_id not in source.names]
-            faults["broken_images"] = broken
-            faults["unlabelled_images"] = sorted(set(held) - set(members))
+            faults["missing_images"] = [image_id for image_id in members if not source.holds(image_id)]
+            faults["broken_images"] = found.problems
+            faults["several_frames"] = found.frames
+            faults["unlabelled_images"] = sorted(set(held).difference(members, *map(source.views_of, members)))
         splits[name] = facts | faults
     captions = [(text, name, i) for name, values in labels["captions"].items() for i, text in values.items() if text]
+    held_by = {"ids": ids, "images": pictures, "captions": captions} | ({"patients": patients} if patients else {})
+    table = dataset.layout.table
+    used = [name for names in table.columns.values() for name in names] if table else []
     return {
         "dataset": dataset.name,
         "synthetic": dataset.synthetic,
         "other_track": dataset.layout.other_track and str(dataset.layout.other_track),
         "splits": splits,
         "dev_is_drawn": "dev" in dataset.split_names and "dev" not in splits,
-        "duplicates": {"ids": _shared(ids), "images": _shared(pictures), "captions": _shared(captions)},
+        "columns": table and table.columns | {"unused": [name for name in table.names if name not in used]},
+        "duplicates": {kind: _shared(entries) for kind, entries in held_by.items()},
         "concepts": _concept_statistics(_without_test(labels["concepts"]), dataset.concept_names),
         "captions": _caption_statistics(_without_test(labels["captions"])),
     }

@@ -18,6 +18,7 @@ _FAULTS = {
     "missing_captions": "ids without a caption",
     "missing_concepts": "ids without a row of concepts",
     "missing_manual_concepts": "ids without a row of manual concepts",
+    "several_frames": "DICOM files of which only the middle frame is used",
 }
 _COLUMNS = ("ids", "images", "captions", "concepts", "manual_concepts")
 
@@ -36,10 +37,13 @@ def _title(survey: dict[str, Any]) -> str:
 
 
 def _sizes(survey: dict[str, Any]) -> list[str]:
-    lines = [_title(survey), "split" + "".join(f"{name.partition('_')[0]:>10}" for name in _COLUMNS)]
+    columns = [*_COLUMNS, *["patients"] * ("patients" in survey["duplicates"])]
+    lines = [_title(survey), "split" + "".join(f"{name.partition('_')[0]:>10}" for name in columns)]
     for name, facts in survey["splits"].items():
-        cells = ["-" if facts[column] is None else f"{facts[column]:,}" for column in _COLUMNS]
+        cells = ["-" if facts[column] is None else f"{facts[column]:,}" for column in columns]
         lines.append(f"{name:<5}" + "".join(f"{cell:>10}" for cell in cells))
+    if roles := survey["columns"]:
+        lines.append("Columns: " + "; ".join(f"{role}: {some(names, 10)}" for role, names in roles.items() if names))
     if track := survey["other_track"]:
         lines.append(f"The synthetic track is a dataset of its own: --data {track}")
     return lines + ["There is no dev split, so a tenth of train is withheld as dev."] * survey["dev_is_drawn"]
@@ -61,7 +65,7 @@ def _duplicates(survey: dict[str, Any]) -> list[str]:
     lines = ["In more than one split"]
     for kind, groups in survey["duplicates"].items():
         if any(facts[kind] for facts in survey["splits"].values()):
-            lines.append(f"identical {kind}: {len(groups):,}")
+            lines.append(f"{'identical ' * (kind != 'patients')}{kind}: {len(groups):,}")
             lines += ["  " + " = ".join(f"{ids[0]} ({name})" for name, ids in group.items()) for group in groups[:5]]
             lines += ["  … --json lists them all"] * (len(groups) > 5)
     return lines
@@ -80,8 +84,12 @@ def _concepts(facts: dict[str, Any]) -> list[str]:
         *[f"{facts['unnamed']:,} without a name, which guided decoding cannot use"] * bool(facts["unnamed"]),
         f"per image: {_range(facts['per_image'])}",
         "most frequent:",
-        *(f"{each['images']:>8,}  {each['cui']}  {each['name'] or ''}".rstrip() for each in facts["frequencies"][:10]),
+        *(f"{each['images']:>8,}  {_with_name(each)}" for each in facts["frequencies"][:10]),
     ]
+
+
+def _with_name(concept: dict[str, Any]) -> str:
+    return concept["cui"] if concept["name"] in (None, concept["cui"]) else f"{concept['cui']}  {concept['name']}"
 
 
 def _captions(facts: dict[str, Any]) -> list[str]:

@@ -4,8 +4,8 @@ import csv
 import random
 from pathlib import Path
 
-from ..console import progress
-from .demo_pictures import draw_case
+from ...console import progress
+from .drawing import draw_case
 
 SIZES = {"train": 320, "valid": 48, "dev": 40, "test": 40}
 _CONCEPTS = {

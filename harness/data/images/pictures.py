@@ -5,9 +5,11 @@ import io
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ...errors import InputError
+from .dicom import is_dicom, shown_pixels
 
 if TYPE_CHECKING:
     import numpy as np
@@ -48,7 +50,7 @@ class _ProcessWide:
 @contextlib.contextmanager
 def _without_remarks() -> Iterator[None]:
     with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="PIL")
+        warnings.filterwarnings("ignore", module="PIL|pydicom")
         yield
 
 
@@ -64,12 +66,15 @@ def _without_pillows_limit() -> Iterator[None]:
         Image.MAX_IMAGE_PIXELS = limit
 
 
-def decode(content: bytes, where: str) -> "Image.Image":
-    """Upright 8-bit RGB, with transparency over black."""
+def decode(content: bytes, where: str, remark: Callable[[str], object] = str) -> "Image.Image":
+    """Upright 8-bit RGB, with transparency over black. `remark` hears which frame of several DICOM frames it is."""
     from PIL import Image
 
     try:
         with _without_remarks:
+            if is_dicom(content):
+                pixels = shown_pixels(content, where, partial(_check_size, where=where), remark)
+                return Image.fromarray(pixels).convert("RGB")
             try:
                 image = _upright(content, where)
             except Image.DecompressionBombError:
@@ -82,7 +87,8 @@ def decode(content: bytes, where: str) -> "Image.Image":
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Decoders raise nearly every type on a damaged file.
-        reason = "not an image" if isinstance(error, Image.UnidentifiedImageError) else error
+        unknown = "no DICM mark at byte 128" if where.lower().endswith(".dcm") else "not an image"
+        reason = unknown if isinstance(error, Image.UnidentifiedImageError) else " ".join(str(error).split())
         raise InputError(f"{where} is damaged ({reason}). Replace it, or remove its rows from the labels.") from None
 
 

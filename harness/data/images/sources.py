@@ -3,31 +3,57 @@
 import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..console import progress
-from ..disk import digest, digest_bytes
-from ..errors import InputError
-from ..files.problems import some
-from ..files.text import ARCHIVE_ERRORS
-from ..workspace.home import Workspace
+from ...console import progress
+from ...disk import digest, digest_bytes
+from ...errors import InputError
+from ...files.problems import some
+from ...files.text import ARCHIVE_ERRORS
+from ...workspace.home import Workspace
+from .dicom import MARK_END, is_dicom
 from .pictures import decode, is_beyond_pillow
 
 if TYPE_CHECKING:
     from PIL import Image
 
 _SUFFIXES = frozenset(["jpg", "jpeg", "png", "tif", "tiff", "bmp", "webp", "gif"])
+_DICOM_SUFFIXES = ("dcm", "dicom")
 _MAY_BE_DEEP = (".png", ".tif", ".tiff")
 _MAX_BYTES = 2_000_000_000
 
 
 def id_of_file(name: str) -> str | None:
-    """None for anything but an image, such as the ._ files that macOS leaves. Windows zips may use backslashes."""
-    stem, _, suffix = name.replace("\\", "/").rpartition("/")[2].rpartition(".")
+    """None for DICOM and whatever is no image, such as the ._ files that macOS leaves."""
+    stem, _, suffix = _parts(name)[2].rpartition(".")
     return stem if stem and suffix.lower() in _SUFFIXES and stem[0] != "." else None
+
+
+def _parts(name: str) -> tuple[str, str, str]:
+    """Windows zips may use backslashes."""
+    return name.replace("\\", "/").rpartition("/")
+
+
+def id_of_dicom(name: str, start_of: Callable[[str], bytes]) -> str | None:
+    """Scanners also write names without a suffix, such as IM0001 or a UID. Those files are told by their start."""
+    file = _parts(name)[2]
+    stem, dot, suffix = file.rpartition(".")
+    if not file or file[0] == "." or file.upper() == "DICOMDIR":
+        return None
+    if dot and not suffix.isdigit():
+        return stem if suffix.lower() in _DICOM_SUFFIXES else None
+    with suppress(*ARCHIVE_ERRORS):
+        return file if is_dicom(start_of(name)) else None
+    return None
+
+
+def start_of_file(path: str) -> bytes:
+    with open(path, "rb") as file:
+        return file.read(MARK_END)
 
 
 def is_hidden(folder: str) -> bool:
@@ -39,6 +65,21 @@ class ImageSource:
 
     def __init__(self, name: str, workspace: Workspace, at_any_depth: bool = False) -> None:
         self.name, self.workspace, self._at_any_depth = name, workspace, at_any_depth
+        self.told: dict[str, object] = {}
+        """The warnings that were given."""
+
+    def views_of(self, example: str) -> Sequence[str]:
+        """The ids of its images."""
+        stem, dot, suffix = example.rpartition(".")
+        return (stem if dot and suffix.lower() in _DICOM_SUFFIXES and example not in self.names else example,)
+
+    def holds(self, example: str) -> bool:
+        return all(view in self.names for view in self.views_of(example))
+
+    @property
+    def without_studies(self) -> "ImageSource":
+        """The source in which each image is an example of its own."""
+        return self
 
     @cached_property
     def files(self) -> list[str]:
@@ -48,13 +89,24 @@ class ImageSource:
     @property
     def left_out(self) -> list[str]:
         """The images that are not among `names` because of the folder that they lie in."""
-        files = (name for name in self.files if (image_id := id_of_file(name)) and image_id not in self.names)
+        files = (name for name in self.files if (image_id := self._id_of(name)) and image_id not in self.names)
         return sorted(name for name in files if not any(map(is_hidden, name.replace("\\", "/").split("/")[:-1])))
 
     @cached_property
     def names(self) -> dict[str, str]:
         """Each image's file name."""
         return self._by_id(self.files)
+
+    @property
+    def examples(self) -> Collection[str]:
+        """The ids whose images are all there."""
+        return self.names
+
+    def start_of(self, name: str) -> bytes:
+        raise NotImplementedError
+
+    def _id_of(self, name: str) -> str | None:
+        return id_of_file(name) or id_of_dicom(name, self.start_of)
 
     def file_digests(self, ids: Sequence[str]) -> list[str]:
         """The SHA-256 of each image's bytes, and so the same in every kind of source."""
@@ -117,9 +169,13 @@ class ImageSource:
         return dict(zip(ids, remembered.decode().split(), strict=True))
 
     def _by_id(self, files: Iterable[str]) -> dict[str, str]:
-        """The same for a zip as for its unpacked folder: the images of one depth, and none in a hidden folder."""
+        """The same for a zip as for its unpacked folder: the images of one depth, and none in a hidden folder.
+
+        People keep their DICOM files beside the pictures made of them, so the pictures choose the depth and come first.
+        """
         own_name = os.path.basename(self.name).lower()
-        by_rank: dict[tuple[bool, int] | None, list[tuple[str, str]]] = defaultdict(list)
+        pictures: dict[tuple[bool, int] | None, list[tuple[str, str]]] = defaultdict(list)
+        scans = pictures.copy()
 
         @cache
         def rank(folder: str) -> tuple[bool, int] | None:
@@ -132,12 +188,23 @@ class ImageSource:
 
         for name in sorted(files):
             if image_id := id_of_file(name):
-                by_rank[rank(name.replace("\\", "/").rpartition("/")[0])].append((image_id, name))
-        ranks = [each for each in by_rank if each]
+                pictures[rank(_parts(name)[0])].append((image_id, name))
+            elif image_id := id_of_dicom(name, self.start_of):
+                scans[rank(_parts(name)[0])].append((image_id, name))
+        if not (ranks := [each for each in pictures if each] or [each for each in scans if each]):
+            return {}
+        found = self._one_each(pictures[min(ranks)])
+        others = self._one_each(entry for entry in scans[min(ranks)] if entry[0] not in found)
+        return dict(sorted((found | others).items(), key=lambda entry: entry[1])) if others else found
+
+    def _one_each(self, entries: Iterable[tuple[str, str]]) -> dict[str, str]:
         found: dict[str, str] = {}
-        for image_id, name in by_rank[min(ranks)] if ranks else []:
+        for image_id, name in entries:
             if found.setdefault(image_id, name) != name:
-                raise InputError(f"{self.name} holds both {found[image_id]} and {name}. Remove one of them.")
+                raise InputError(
+                    f"{self.name} holds both {found[image_id]} and {name}. Remove one of them, "
+                    "or give --data a table of ids and image paths."
+                )
         return found
 
 
@@ -155,19 +222,62 @@ class Folder(ImageSource):
     @cached_property
     def names(self) -> dict[str, str]:
         # The layout has chosen this folder, so its own images go before any below it.
-        return (not self._at_any_depth and self._by_id(os.listdir(self.name))) or self._by_id(self.files)
+        own = [] if self._at_any_depth else os.listdir(self.name)
+        return self._by_id(own if any(map(id_of_file, own)) else self.files)
+
+    def start_of(self, name: str) -> bytes:
+        return start_of_file(os.path.join(self.name, name))
 
     def file_digests(self, ids: Sequence[str]) -> list[str]:
+        for image_id in ids:
+            self._check_size(image_id)
         return self.workspace.fingerprints.in_folder(self.name, [self.names[image_id] for image_id in ids])
 
+    def _check_size(self, image_id: str) -> None:
+        """Only a DICOM file may be a whole volume or film, which would be read for one frame."""
+        if not id_of_file(self.names[image_id]) and os.path.getsize(self.place(image_id)) > _MAX_BYTES:
+            raise InputError(f"{self.place(image_id)} is over 2 GB. Save one frame of it.")
+
     def fetch(self, image_id: str) -> bytes:
+        self._check_size(image_id)
         return Path(self.place(image_id)).read_bytes()
+
+
+class Studies(Folder):
+    """The files that a table lists for each example. An image's id is its path in the folder."""
+
+    def __init__(self, name: str, workspace: Workspace, views: dict[str, list[str]]) -> None:
+        super().__init__(name, workspace)
+        self._views = views
+
+    def views_of(self, example: str) -> Sequence[str]:
+        # An example without a path is reported as an image that is missing.
+        return self._views.get(example) or (example,)
+
+    @cached_property
+    def without_studies(self) -> ImageSource:
+        files = Folder(self.name, self.workspace)
+        files.names = self.names
+        return files
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        start = os.path.join(self.name, "")
+        return {path: path for paths in self._views.values() for path in paths if os.path.isfile(start + path)}
+
+    @cached_property
+    def examples(self) -> Collection[str]:
+        return list(filter(self.holds, self._views))
 
 
 class Zip(ImageSource):
     @cached_property
     def files(self) -> list[str]:
         return self._archive().namelist()
+
+    def start_of(self, name: str) -> bytes:
+        with self._archive().open(name) as file:
+            return file.read(MARK_END)
 
     def file_digests(self, ids: Sequence[str]) -> list[str]:
         return [self._digests[image_id] for image_id in ids]

@@ -10,11 +10,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from ..errors import InputError
-from ..files.problems import excerpt
+from ...errors import InputError
+from ...files.problems import excerpt
+from ..images.sources import id_of_file, is_hidden
 from .label_reader import LabelReader
 from .naming import Share, is_usual, names_a_split, share_of_id, share_of_path, words_in
-from .sources import id_of_file, is_hidden
 
 _DEPTH = 4
 _NOT_LABELS = {

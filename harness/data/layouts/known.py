@@ -1,20 +1,23 @@
 """Where each edition of the dataset keeps its files."""
 
 import os
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..errors import InputError
-from ..files.labels import TASKS
-from ..files.problems import some
+from ...errors import InputError
+from ...files.labels import TASKS
+from ...files.problems import some
+from ..images.sources import id_of_dicom, is_hidden, start_of_file
 from .discovery import Discovery, discover, first_image
 from .label_reader import LabelReader
-from .naming import Share, is_usual, share_of_path, words_in
+from .naming import SPLITS, Share, is_usual, share_of_path, words_in
 from .parquet import find_shards
-from .sources import is_hidden
+from .studies import TABLE_NAMES, StudyTable, table_in
 
-SPLITS = ("train", "valid", "dev", "test")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".gz")
+_NAMES_FILES = ("*cui_mapping.[cC][sS][vV]", "*cui_names.[cC][sS][vV]")
 _SPELLINGS = {"valid": ("valid", "validation", "val")}
 _PREFIX_2023 = "ImageCLEFmedical_Caption_2023"
 _LOOKED_FOR = f"""Looked for:
@@ -22,7 +25,8 @@ _LOOKED_FOR = f"""Looked for:
   2025: train/train_captions.csv or valid/valid_concepts.csv, beside a folder of images
   the organizers' evaluator: valid/captions.csv, valid/images/ and test/ids.csv
   ROCOv2, 2024: valid_captions.csv and valid/ or valid_images.zip, or data/validation-*.parquet
-  2023: {_PREFIX_2023}_caption_prediction_valid_labels.csv"""
+  2023: {_PREFIX_2023}_caption_prediction_valid_labels.csv
+  studies: annotation.json or studies.csv, with ids, image paths, text and labels"""
 
 Files = dict[str, tuple[Path, ...]]
 """Whichever exist of captions, concepts, manual_concepts, images and ids. Only shards and images come in several."""
@@ -39,6 +43,8 @@ class Layout:
     stated: dict[Path, Share] = field(default_factory=dict)
     """The paths that may hold several splits or both tracks, each with what its name says."""
     other_track: Path | None = None
+    table: StudyTable | None = None
+    """Where one file holds every split. It then stands for each kind of file."""
 
     @property
     def files(self) -> list[Path]:
@@ -80,14 +86,18 @@ def _is_usable(path: Path, kind: str) -> bool:
     return path.is_dir() and first_image(path) is not None
 
 
-def _named_splits(root: Path) -> dict[str, Files]:
+def _holds_dicom(path: Path, kind: str) -> bool:
+    return kind == "images" and path.is_dir() and any(id_of_dicom(str(file), start_of_file) for file in path.iterdir())
+
+
+def _named_splits(root: Path, is_usable: Callable[[Path, str], bool] = _is_usable) -> dict[str, Files]:
     # Windows and macOS ignore case, so a dataset from there may hold valid_captions.CSV.
     stored = {name.lower(): name for name in sorted(os.listdir(root))}
     splits: dict[str, Files] = {}
     for split in SPLITS:
         for kind, names in _candidates(split).items():
             for first, _, rest in (name.partition("/") for name in names):
-                if first.lower() in stored and _is_usable(path := root / stored[first.lower()] / rest, kind):
+                if first.lower() in stored and is_usable(path := root / stored[first.lower()] / rest, kind):
                     splits.setdefault(split, {})[kind] = (path,)
                     break
     return splits
@@ -98,8 +108,12 @@ def _labelled(splits: dict[str, Files]) -> list[str]:
 
 
 def find_layout(root: Path, reader: LabelReader) -> Layout:
+    if root.is_file() and root.suffix.lower() in _TABLE_SUFFIXES:
+        return _table_layout(root, reader)
     if not root.is_dir():
-        raise InputError(f"{root} is not a folder. Give --data the folder that holds the dataset's files.")
+        raise InputError(
+            f"{root} is not a folder. Give --data the folder that holds the dataset's files, or a table of studies."
+        )
     layout, words = Layout(root.name, _named_splits(root)), words_in(root.name)
     found, home = Discovery(), root
     labelled = _labelled(layout.splits)
@@ -117,13 +131,40 @@ def find_layout(root: Path, reader: LabelReader) -> Layout:
             for kind, paths in files.items()
             if kind not in ("images", "ids")
         ]
-        found = discover(home, reader, known, lambda path: bool(_labelled(_named_splits(path))))
+        # Beside a table, images/ holds a folder for each study.
+        skipped = [root / "images"] if any((root / name).is_file() for name in TABLE_NAMES) else []
+        found = discover(home, reader, known, lambda path: path in skipped or bool(_labelled(_named_splits(path))))
         _add_discovered(layout, found, home)
+    if not _labelled(layout.splits) and (table := table_in(root)):
+        return _table_layout(table, reader)
+    if not layout.synthetic:
+        _add_dicom_folders(layout, root)
     layout.splits = {split: layout.splits[split] for split in SPLITS if layout.splits.get(split)}
     if not layout.splits:
         raise InputError(f"{root} holds no dataset. {_nearby(root)}{what_was_found(root, found.unplaced)}")
     layout.edition, layout.names = _edition(layout, home), _names_file(home, layout)
     return layout
+
+
+def _table_layout(path: Path, reader: LabelReader) -> Layout:
+    table = reader.table(path)
+    name = path.parent.name if path.name.lower() in TABLE_NAMES else path.stem
+    layout = Layout(name, {split: dict.fromkeys(table.fields(split), (path,)) for split in table.splits}, table=table)
+    # Not in its subfolders, which may be one for each study.
+    named = (each for name in _NAMES_FILES for each in sorted(path.parent.glob(name)))
+    layout.names = next((each for each in named if not is_hidden(each.name)), None)
+    return layout
+
+
+def _add_dicom_folders(layout: Layout, root: Path) -> None:
+    """Only where a split has no other images, since people keep their DICOM files beside what they made of them."""
+
+    def is_wanted(path: Path, kind: str) -> bool:
+        return not any(path in files.get(kind, ()) for files in layout.splits.values()) and _holds_dicom(path, kind)
+
+    for split, files in _named_splits(root, is_wanted).items():
+        if split != "dev" or layout.splits.get(split):
+            layout.splits[split] = files | layout.splits.get(split, {})
 
 
 def _shards(root: Path, is_required: bool) -> dict[str, Files]:
@@ -170,7 +211,7 @@ def _names_file(root: Path, layout: Layout) -> Path | None:
     # A download's may lie deeper, in or above a folder of labels.
     tables = [path for path in layout.stated if path.suffix.lower() == ".csv"]
     deeper = sorted({folder for path in tables for folder in path.parents if root in folder.parents})
-    for name in ("*cui_mapping.[cC][sS][vV]", "*cui_names.[cC][sS][vV]"):
+    for name in _NAMES_FILES:
         for folder, pattern in [(root, name), (root, f"*/{name}"), *((folder, name) for folder in deeper)]:
             for path in sorted(folder.glob(pattern)):
                 if not any(map(is_hidden, path.relative_to(root).parts)):
@@ -193,8 +234,10 @@ def what_was_found(root: Path, unplaced: list[Path]) -> str:
     entries = sorted(path.name + "/" * path.is_dir() for path in root.iterdir() if not is_hidden(path.name))
     lines = [f"Found: {some(entries, 12) or 'nothing'}."]
     lines += [f"Neither the name nor the ids of {path} say which split it holds." for path in unplaced]
-    if first_image(root):
+    if first_image(root) or _holds_dicom(root, "images"):
         lines.append(f"To caption or tag a bare folder of images, give it as --images {root}.")
+    if any(name.lower().endswith((".csv", ".json")) for name in entries):
+        lines.append("If one of those files is a table of studies, give --data that file.")
     if any(name.endswith(".zip") for name in entries):
         lines.append("A zip that holds labels must be unpacked first.")
     return "\n".join([*lines, _LOOKED_FOR])

@@ -1,17 +1,21 @@
 """A dataset's label files, each read once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
-from ..disk import digest_bytes
-from ..files import LabelFile, read_concept_names, read_labels
-from ..workspace.home import Workspace
-from .parquet import read_shard_labels
+from ...disk import digest_bytes
+from ...files import LabelFile, read_concept_names, read_labels
+from ...workspace.home import Workspace
+from .parquet import is_shard, read_shard_labels
+from .studies import StudyTable
 
 
 class LabelReader:
-    def __init__(self, workspace: Workspace) -> None:
-        self._workspace = workspace
+    """`about` is what the dataset's description says."""
+
+    def __init__(self, workspace: Workspace, about: Mapping[str, Any] | None = None) -> None:
+        self._workspace, self._about = workspace, about or {}
         self._read: dict[tuple[Path, str], LabelFile] = {}
         self.digests: dict[Path, str] = {}
         """Taken at reading, not at scoring, so that an edit during a long run still shows on the board."""
@@ -19,13 +23,19 @@ class LabelReader:
     def labels(self, paths: Sequence[Path], field: str) -> LabelFile:
         first, task = paths[0], "captions" if field == "captions" else "concepts"
         if (first, task) not in self._read:
-            if first.suffix == ".parquet":
-                self._read[first, task] = read_shard_labels(paths, task)
+            free_labels = bool(self._about.get("free_labels"))
+            if is_shard(first):
+                self._read[first, task] = read_shard_labels(paths, task, free_labels)
                 self.digests |= zip(paths, self._workspace.fingerprints.of(paths), strict=True)
             else:
-                self._read[first, task] = read_labels(first, task)
+                self._read[first, task] = read_labels(first, task, free_labels=free_labels)
                 self.digests[first] = digest_bytes(first.read_bytes())
         return self._read[first, task]
+
+    def table(self, path: Path) -> StudyTable:
+        table = StudyTable(path, self._about)
+        self.digests[path] = self._workspace.fingerprints.of([path])[0]
+        return table
 
     def names(self, path: Path) -> dict[str, str]:
         names = read_concept_names(path)

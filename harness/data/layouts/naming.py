@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import NamedTuple
 
+SPLITS = ("train", "valid", "dev", "test")
 _SPLITS = {"train": "train", "training": "train", "valid": "valid", "validation": "valid", "val": "valid"}
 _SPLITS |= {"test": "test", "testing": "test"}
 _SPLIT_IN_ID = re.compile(r"(?:^|[_-])(train|valid|validation|val|test)[_-]?$", re.IGNORECASE)

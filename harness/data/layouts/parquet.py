@@ -1,4 +1,4 @@
-"""A dataset as Parquet shards, such as ROCOv2 from the Hugging Face hub, read in place."""
+"""A dataset as Parquet shards from the Hugging Face hub, or as the Arrow shards of `save_to_disk`, read in place."""
 
 import itertools
 import os
@@ -6,22 +6,24 @@ import re
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
-from ..console import warn
-from ..errors import InputError
-from ..files.columns import Row
-from ..files.labels import LabelFile, checked_labels
-from ..files.problems import some
-from ..files.values import image_id_in
-from .naming import split_in_path
-from .sources import ImageSource
+from ...console import warn
+from ...disk import read_json
+from ...errors import InputError
+from ...files.labels import LabelFile, checked_labels
+from ...files.problems import some
+from ...files.tables.rows import Row
+from ...files.values import image_id_in
+from ..images.sources import ImageSource
+from .naming import split_in_path, words_in
+from .studies import warn_of_missing_gold
 
 if TYPE_CHECKING:
-    from pyarrow import Array, RecordBatch
+    from pyarrow import Array, RecordBatch, Table
     from pyarrow.parquet import ParquetFile
 
 _ID = "image_id"
@@ -32,63 +34,130 @@ _reading = threading.Lock()
 _cursors: dict[tuple[str, int, int, int], tuple[int, Iterator["RecordBatch"]]] = {}
 
 
+def is_shard(path: Path) -> bool:
+    return path.suffix in (".parquet", ".arrow")
+
+
 def find_shards(root: Path) -> dict[str, dict[str, tuple[Path, ...]]]:
     """For each split, the shards that hold each kind of column."""
-    by_split: dict[str, list[Path]] = {}
-    for level in ("", "data/", "default/[!.]*/", "data/[!.]*/", "[tv]*/"):
-        for path in sorted(root.glob(f"{level}[!.]*.parquet")):
-            if split := split_in_path(path.relative_to(root)):
-                by_split.setdefault(split, []).append(path)
-        if by_split:
-            break
+    by_split = _downloaded(root) or _saved(root)
     return {split: dict.fromkeys(_kinds(split, shards), tuple(shards)) for split, shards in by_split.items()}
+
+
+def _downloaded(root: Path) -> dict[str, list[Path]]:
+    for levels in ([""], ["data/"], ["default/[!.]*/"], ["data/[!.]*/"], ["[tv]*/", "dev*/"]):
+        by_split: dict[str, list[Path]] = {}
+        for level in levels:
+            for path in sorted(root.glob(f"{level}[!.]*.parquet")):
+                split = _split_of(path.relative_to(root))
+                if split and (level != "dev*/" or split == "dev"):
+                    by_split.setdefault(split, []).append(path)
+        # Alone, dev.parquet is more likely a user's own file beside a download's dev_caption/.
+        if by_split.keys() - {"dev"}:
+            return by_split
+    return {}
+
+
+def _split_of(path: Path) -> str | None:
+    # The hub may end a shard's name with a hash.
+    words = set(words_in(re.sub(r"-of-\d+.*", "", str(path))))
+    is_dev = words - {"data", "default", "parquet", "part", "partial"} in ({"dev"}, {"development"})
+    return split_in_path(path) or ("dev" if is_dev else None)
+
+
+def _saved(root: Path) -> dict[str, list[Path]]:
+    """A folder for each split, or one split alone. Its state.json tells its shards from the library's caches."""
+    by_split: dict[str, list[Path]] = {}
+    for folder in sorted(root.glob("[!.]*/")) if (root / "dataset_dict.json").is_file() else [root]:
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            state = read_json(folder / "state.json")
+            shards = [folder / each["filename"] for each in state["_data_files"]]
+            split = _split_of(Path(folder.name)) or (_split_of(Path(str(state["_split"]))) if folder == root else None)
+            if split is None:
+                warn(f"{folder} is left out, since its name is no split's. Name it train, valid, dev or test.")
+            elif shards and by_split.setdefault(split, shards) != shards:
+                raise InputError(f"{by_split[split][0].parent} and {folder} both hold {split}. Move one away.")
+    return by_split
 
 
 def _kinds(split: str, shards: list[Path]) -> list[str]:
     if (numbered := re.search(r"\d-of-(\d+)", shards[0].name)) and len(shards) != int(numbered[1]):
         warn(f"{shards[0].parent} holds {len(shards)} of the {int(numbered[1])} shards of {split}.")
-    with _opened(shards[0]) as file:
-        names = file.schema_arrow.names
+    names = _names(shards[0])
     kinds = [kind for kind, column in _COLUMNS.items() if column in names]
     if _ID not in names or not kinds:
         raise InputError(
             f"{shards[0]} has the columns {some(names, 10)}. Expected {_ID}, with {some(list(_COLUMNS.values()))}."
         )
     # An unlabelled test split still has the other splits' columns.
-    return [kind for kind in kinds if split != "test" or kind == "images" or any(_column(shards[0], _COLUMNS[kind]))]
+    return [kind for kind in kinds if split != "test" or kind == "images" or any(_cells(shards[0], _COLUMNS[kind]))]
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator["ParquetFile"]:
+def _reading_of(path: str | Path) -> Iterator[None]:
     import pyarrow
-    from pyarrow.parquet import ParquetFile
 
     try:
-        yield ParquetFile(path, buffer_size=2**20, pre_buffer=False)
+        yield
     except (pyarrow.ArrowException, OSError) as error:
         raise InputError(f"{path} cannot be read ({error}). Download it again.") from None
 
 
-def _column(path: str | Path, name: str) -> list[str]:
+@contextmanager
+def _opened(path: str | Path) -> Iterator["ParquetFile"]:
+    from pyarrow.parquet import ParquetFile
+
+    with _reading_of(path):
+        yield ParquetFile(path, buffer_size=2**20, pre_buffer=False)
+
+
+def _mapped(path: str | Path) -> "Table":
+    """An Arrow file, of which only what is used is read."""
+    import pyarrow
+
+    with _reading_of(path):
+        return pyarrow.ipc.open_stream(pyarrow.memory_map(str(path))).read_all()
+
+
+def _names(path: str | Path) -> list[str]:
+    if str(path).endswith(".arrow"):
+        return _mapped(path).column_names
     with _opened(path) as file:
-        if name not in file.schema_arrow.names:
-            raise InputError(f"{path} lacks the column {name}, which the split's first shard has. Replace it.")
-        cells = file.read([name]).column(0).to_pylist()
-    return [";".join(map(str, cell)) if isinstance(cell, list) else "" if cell is None else str(cell) for cell in cells]
+        return file.schema_arrow.names
 
 
-def read_shard_labels(shards: Sequence[Path], task: str) -> LabelFile:
-    labels = LabelFile(shards[0], task, {}, {})
+def _cells(path: str | Path, name: str) -> list[Any]:
+    if name not in _names(path):
+        raise InputError(f"{path} lacks the column {name}, which the split's first shard has. Replace it.")
+    if str(path).endswith(".arrow"):
+        return _mapped(path).column(name).to_pylist()
+    with _opened(path) as file:
+        return file.read([name]).column(0).to_pylist()
+
+
+def _text(cell: object) -> str:
+    return "" if cell is None else str(cell)
+
+
+def read_shard_labels(shards: Sequence[Path], task: str, free_labels: bool = False) -> LabelFile:
+    labels = LabelFile(shards[0], task, {}, {}, free_labels=free_labels)
+    references: dict[str, list[str]] = {}
     for shard in shards:
-        rows = list(map(Row, itertools.count(1), _column(shard, _ID), _column(shard, _COLUMNS[task])))
-        checked_labels(LabelFile(shard, task, labels.values, labels.lines), rows)
+        cells = _cells(shard, _COLUMNS[task])
+        warn_of_missing_gold(shard, [row for row, cell in enumerate(cells, 1) if cell is None], _COLUMNS[task])
+        values = [list(map(_text, cell)) if isinstance(cell, list) else _text(cell) for cell in cells]
+        rows = list(map(Row, itertools.count(1), map(_text, _cells(shard, _ID)), values))
+        own = LabelFile(shard, task, labels.values, labels.lines, free_labels=free_labels)
+        references |= checked_labels(own, rows).references
+    if references:
+        labels.references = {image_id: references.get(image_id, [text]) for image_id, text in labels.values.items()}
     return labels
 
 
 class Shard(ImageSource):
     @cached_property
     def _rows(self) -> dict[str, int]:
-        return {image_id_in(cell): row for row, cell in enumerate(_column(self.name, _ID))}
+        return {image_id_in(_text(cell)): row for row, cell in enumerate(_cells(self.name, _ID))}
 
     @cached_property
     def names(self) -> dict[str, str]:
@@ -113,12 +182,21 @@ class Shard(ImageSource):
         starts = list(itertools.accumulate((group.num_rows for group in groups), initial=0))
         return starts, [max(1, group.num_rows * _PIECE_BYTES // max(group.total_byte_size, 1)) for group in groups]
 
-    def fetch(self, image_id: str) -> bytes:
-        (starts, sizes), row = self._groups, self._rows[image_id]
+    @cached_property
+    def _arrow(self) -> "Table":
+        return _mapped(self.name)
+
+    def _image_cell(self, row: int) -> object:
+        if self.name.endswith(".arrow"):
+            return self._arrow.column(_COLUMNS["images"])[row].as_py()
+        starts, sizes = self._groups
         group = bisect_right(starts, row) - 1
         piece, offset = divmod(row - starts[group], sizes[group])
         with _reading:
-            cell = _piece(self.name, os.stat(self.name).st_mtime_ns, group, sizes[group], piece)[offset].as_py()
+            return _piece(self.name, os.stat(self.name).st_mtime_ns, group, sizes[group], piece)[offset].as_py()
+
+    def fetch(self, image_id: str) -> bytes:
+        cell = self._image_cell(self._rows[image_id])
         content = cell.get("bytes") if isinstance(cell, dict) else cell
         if not isinstance(content, bytes):
             raise InputError(f"{self.place(image_id)} holds no image bytes. Save the shards with embedded images.")
