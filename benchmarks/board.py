@@ -1,7 +1,7 @@
-"""Time `harness leaderboard` on a large synthetic board, cold and warm, measure its memory, and count false alarms.
+"""Time `harness leaderboard` on a large synthetic board, cold and warm, and measure its memory.
 
-Usage: python benchmarks/board.py [--runs 100] [--images 17000] [--repeats 3] [--trials 1000]
-Many runs on a small split: python benchmarks/board.py --runs 5000 --images 20 --repeats 1 --trials 0
+Usage: python benchmarks/board.py [--runs 100] [--images 17000] [--repeats 3]
+Many runs on a small split: python benchmarks/board.py --runs 5000 --images 20 --repeats 1
 """
 
 import argparse
@@ -17,8 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.boards.statistics import corrected_p
+from harness.store.kept_defaults import keep_defaults
 from harness.store.variety import Variety
+from harness.workspace.home import Workspace
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from stored_runs import store
@@ -46,26 +47,15 @@ def timed() -> tuple[float, float]:
     return wall, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
 
 
-def false_alarms(systems: int, trials: int, images: int = 200) -> tuple[float, float]:
-    """Among equal systems, the share of runs called worse than the best, and of boards with any such run."""
-    random = np.random.default_rng(1)
-    rejected = []
-    for _ in range(trials):
-        scores = random.normal(size=(systems, images))
-        best = scores.mean(axis=1).argmax()
-        rejected.append(corrected_p(scores[best] - np.delete(scores, best, axis=0)) <= 0.05)
-    return float(np.mean(rejected)), float(np.any(rejected, axis=1).mean())
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=100)
     parser.add_argument("--images", type=int, default=17_000)
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--trials", type=int, default=1000, help="simulated boards of equal systems")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["HARNESS_HOME"] = home
+        keep_defaults(Workspace(), "0.2")
         os.chdir(home)
         fill(arguments.runs, arguments.images)
         times: dict[str, list[tuple[float, float]]] = {"first time": [], "second time": []}
@@ -80,9 +70,6 @@ def main() -> None:
     # Linux counts kilobytes, and macOS bytes.
     peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     print(f"  peak memory: {peak / 1e6:.0f} MB")
-    for systems in (2, 10) if arguments.trials else ():
-        runs, boards = false_alarms(systems, arguments.trials)
-        print(f"{systems} equal systems: {runs:.1%} of runs are called worse than the best, on {boards:.1%} of boards")
 
 
 if __name__ == "__main__":

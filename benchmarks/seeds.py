@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.boards.model import LEVEL
-from harness.boards.statistics import randomisation_p
+from harness.boards.statistics.means import randomisation_p
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from simulated_seeds import DESIGNS, IMAGES, SEED_EFFECT, estimates, share_called_different, simulate

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from harness.boards.seed_statistics import estimate_gap, estimate_mean
+from harness.boards.statistics.over_seeds import estimate_gap, estimate_mean
 
 IMAGES = 314
 # The spread at which two seeds differ by 0.023 on average.

@@ -12,8 +12,8 @@ from stored_runs import AWKWARD, noisy, store
 from support import needs
 
 import harness
+from harness.boards.analysis.sweeps import sweeps_of
 from harness.boards.ranking import build_boards
-from harness.boards.sweeps import sweeps_of
 from harness.store.records import Ancestor
 from harness.workspace.home import Workspace
 

@@ -29,7 +29,7 @@ def test_ranks_intervals_and_tests(cli):
     store("far", {"rouge1": noisy(0.5, seed=2)})
     assert column("rank") == {"best": 1, "copy": 1, "close": 3, "far": 4}
     p = column("p")
-    assert (p["best"], p["copy"], p["far"]) == (None, 1, pytest.approx(3 / 10_000))
+    assert (p["best"], p["copy"], p["far"]) == (None, 1, 0.0001)
     assert p["close"] > 0.5
     margin = 1.96 * best.std() / len(best) ** 0.5
     assert column("interval")["best"] == pytest.approx([0.62 - margin, 0.62 + margin], abs=0.001)

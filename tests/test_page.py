@@ -1,50 +1,20 @@
 """The HTML page, in headless Chromium."""
 
-import importlib.util
 import re
-import shutil
 
 import pytest
 from stored_runs import AWKWARD, noisy, store, write_dataset, write_rows
-from support import needs
 
 CT, MRI = "C0040405", "C0024485"
-OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    needs(chromium and importlib.util.find_spec("playwright"), "Chromium or playwright is not installed")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium, args=OFFLINE.split())
-        yield browser
-        browser.close()
 
 
 @pytest.fixture
-def open_page(browser, cli, tmp_path):
-    """Export the page and open it. Any message, error, dialog or request for another file fails the test."""
-    events, pages = [], []
-
+def open_page(open_file, cli, tmp_path):
     def open_page(*flags, **settings):
-        file = tmp_path / "board.html"
-        cli("leaderboard", "--format", "html", "--out", file, *flags)
-        page = browser.new_page(**settings)
-        pages.append(page)
-        page.on("console", lambda message: events.append(message.text))
-        page.on("pageerror", lambda error: events.append(error))
-        page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
-        page.on("request", lambda r: r.url == file.as_uri() or r.url.startswith("data:") or events.append(r.url))
-        page.goto(file.as_uri())
-        return page
+        cli("leaderboard", "--format", "html", "--out", tmp_path / "board.html", *flags)
+        return open_file(tmp_path / "board.html", **settings)
 
-    yield open_page
-    for page in pages:
-        page.close()
-    assert events == []
+    return open_page
 
 
 def texts(page, selector):

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from PIL import Image
 from stored_runs import AWKWARD, noisy, store, store_seeds
-from support import ROOT, needs
+from support import ROOT, compiled, needs
 
-from harness.reports.markdown import to_markdown
+from harness.reports.formats.markdown import to_markdown
 from harness.reports.sheet import Column, Sheet
 from harness.reports.text import wrap
 
@@ -43,17 +43,6 @@ def awkward():
 def markdown_cells(text):
     rendered = MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(text)
     return re.findall(r"<td[^>]*>(.*?)</td>", rendered)
-
-
-def compiled(source, tmp_path):
-    """The text of the PDF, and TeX's log."""
-    needs(shutil.which("pdflatex") and shutil.which("pdftotext"), "pdflatex or pdftotext is not installed")
-    document = r"\documentclass{article}\usepackage{booktabs}\begin{document}" + f"\n{source}\n" + r"\end{document}"
-    (tmp_path / "paper.tex").write_text(document, "ascii")
-    tex = subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper.tex"], capture_output=True)
-    log = (tmp_path / "paper.log").read_text(errors="replace")
-    assert tex.returncode == 0, log
-    return subprocess.run(["pdftotext", "-layout", "paper.pdf", "-"], capture_output=True, text=True).stdout, log
 
 
 @pytest.mark.parametrize("width", [60, 80, 200])
@@ -162,7 +151,7 @@ def test_columns_and_digits_can_be_chosen(cli, wide):
     store("other", {"bleu1": noisy(0.5, images=50)}, name="Ours & co")
     chosen = ["--columns", "bleu1, interval,time", "--digits", "2"]
     source = cli("leaderboard", "--format", "latex", *chosen).out
-    assert r"\# & system & bleu1 & 95\% interval & time \\" in source
+    assert r"\# & system & BLEU-1 & 95\% interval & time \\" in source
     assert r"1 & Ours \& co & 0.50 & 0.49\textendash{}0.51 \\" in source
     assert len(set(re.findall(r"\\label\{.*\}", source))) == 2
     assert "rouge1" not in cli("leaderboard", *chosen).out

@@ -9,8 +9,8 @@ from simulated_seeds import DESIGNS, SEED_EFFECT, estimates, share_called_differ
 from stored_runs import noisy, pooled, store, store_seeds
 
 import harness
-from harness.boards.corpus_statistics import image_shares
-from harness.boards.seed_statistics import estimate_gap
+from harness.boards.statistics.corpus import image_shares
+from harness.boards.statistics.over_seeds import estimate_gap
 from harness.plugins.pooling import pool
 
 

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
-from harness.boards.statistics import bootstrap_intervals, corrected_p, flips_for, holm, randomisation_p
+from harness.boards.statistics.means import bootstrap_intervals, flips_for, holm, randomisation_p
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
@@ -59,7 +59,7 @@ def test_p_of_tied_scores_agrees_with_the_exact_test(differences):
 
 
 def test_identical_runs_give_p_of_one():
-    assert corrected_p(np.zeros((3, 500))).tolist() == [1, 1, 1]
+    assert randomisation_p(np.zeros((3, 500))).tolist() == [1, 1, 1]
 
 
 @pytest.mark.parametrize("scores", ["continuous", "discrete"])
@@ -85,7 +85,7 @@ def test_holm_equals_its_definition(p):
 
 def test_the_corrected_level_is_reachable_on_a_large_board():
     assert all(count / (flips_for(count) + 1) < 0.05 for count in (1, 99, 600, 5000))
-    assert corrected_p(np.ones((600, 40))).max() < 0.05
+    assert holm(randomisation_p(np.ones((600, 40)), flips_for(600))).max() < 0.05
 
 
 def test_many_runs_on_few_images_need_little_memory_and_get_the_same_results():

@@ -4,14 +4,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ..console import warn
+from ..console import say
 from ..errors import InputError
 from ..settings import load_settings
-from ..store.naming import find_run
+from ..store.lookup import find_run
 from ..store.runs import Run
 from ..workspace.home import Workspace
-from .cases import cases_of, latest_evaluation, lowest_first
-from .context import Context
+from .analysis.cases import cases_of, latest_evaluation, worst_first
+from .analysis.context import Context
 from .ranking import build_boards, marked_boards
 
 RunName = str | Mapping[str, Any]
@@ -26,6 +26,8 @@ def leaderboard(
     system: str | Sequence[str] | None = None,
     sort: str | None = None,
     best_alpha: bool = False,
+    choose_on: str | None = None,
+    choose_by: str | None = None,
     home: str | Path | None = None,
 ) -> list[dict[str, Any]]:
     """The rows of every board that passes the filters, as `harness leaderboard --format json` prints them."""
@@ -38,7 +40,12 @@ def leaderboard(
         system=system,
         sort=sort,
         best_alpha=best_alpha,
+        choose_on=choose_on,
+        choose_by=choose_by,
     )
+    for board in boards if best_alpha or choose_on else []:
+        for note in board.notes:
+            say(f"{board.title}: {note}")
     return [summary for board in boards for summary in board.summaries()]
 
 
@@ -50,25 +57,24 @@ def compare(
     A run is its id, its name, or the row that `evaluate`, `score` or `leaderboard` returned. It stands for all its
     seeds, unless `single` is set. What the test cannot tell goes to standard error.
     """
-    from .comparison import compare_runs
+    from .analysis.comparison import compare_runs
 
     workspace = Workspace(load_settings(home=home).home)
     one, other = (_find(workspace, run, split) for run in (first, second))
     comparison = compare_runs(workspace, marked_boards(workspace), one, other, single)
-    for note in ["The data is synthetic."] * comparison.first.evaluation.synthetic + comparison.notes:
-        warn(note)
+    comparison.warn()
     return comparison.summary()
 
 
 def predictions(
     run: RunName, *, split: str | None = None, sort: str | None = None, home: str | Path | None = None
 ) -> list[dict[str, Any]]:
-    """A row an image, as `harness predictions --format json` prints them. `sort` puts a metric's lowest first."""
+    """A row an image, as `harness predictions --format json` prints them. `sort` puts a metric's worst first."""
     workspace = Workspace(load_settings(home=home).home)
     found = _find(workspace, run, split)
     evaluation = latest_evaluation(found)
     cases = cases_of(workspace, found, evaluation, Context(workspace, found, evaluation))
-    return [case.summary() for case in (lowest_first(cases, sort) if sort else cases)]
+    return [case.summary() for case in (worst_first(cases, sort, evaluation) if sort else cases)]
 
 
 def _find(workspace: Workspace, run: RunName, split: str | None) -> Run:

@@ -8,7 +8,7 @@ from ..errors import InputError
 from ..store.variety import Variety, training_wordings, variety_of
 from ..workspace.home import Workspace
 from .model import LEVEL, Board, Row, without_rounding_noise
-from .uncertainty import Uncertainty, board_cache
+from .statistics.uncertainty import Uncertainty, board_cache
 
 BASELINE = "constant"
 
@@ -20,10 +20,10 @@ def constant_row(board: Board) -> Row | None:
 
 def judge_against(baseline: Row, rows: list[Row], metric: str, uncertainty: Uncertainty) -> None:
     """Each test stands alone, as in `harness compare`, so that more rows cannot add a warning to this one."""
-    if (bar := baseline.value(metric)) is None:
+    if (bar := baseline.merit(metric)) is None:
         return
     for row in rows:
-        if row.run.id != baseline.run.id and (value := row.value(metric)) is not None:
+        if row.run.id != baseline.run.id and (value := row.merit(metric)) is not None:
             levels = without_rounding_noise([value, bar])
             row.beats_constant = levels[value] > levels[bar]
     ahead = [row for row in rows if row.beats_constant and row.resamplable(metric) and baseline.resamplable(metric)]

@@ -1,8 +1,9 @@
 """Which runs share a board."""
 
 from collections import defaultdict
+from pathlib import PurePath
 
-from ..store.naming import display_name
+from ..store.lookup import display_name
 from ..store.runs import Evaluation, Run, RunRecord, current_evaluations
 from .model import Board, Row
 
@@ -55,9 +56,9 @@ def _variant(board: Board, family: list[Board]) -> str:
     differences = []
     for other in family:
         if other.images == board.images and other.ids != board.ids:
-            differences.append(f"image ids {board.ids[:6]}")
+            differences += [f"image ids {board.ids[:6]}", *_own_folder(board, other)]
         elif other.ids == board.ids and other.gold != board.gold:
-            differences.append(f"gold labels {board.gold[:6]}")
+            differences += [f"gold labels {board.gold[:6]}", *_own_folder(board, other)]
     for name, score in board.scores.items():
         rivals = [other.scores[name] for other in family if name in other.scores]
         rivals = [rival for rival in rivals if rival.signature_id != score.signature_id]
@@ -67,3 +68,9 @@ def _variant(board: Board, family: list[Board]) -> str:
             ]
             differences.append(f"{name} {' '.join(own) or score.signature_id[:6]}")
     return ", ".join(dict.fromkeys(differences))
+
+
+def _own_folder(board: Board, other: Board) -> list[str]:
+    """The last part of its data's path that the other's lacks."""
+    ours, theirs = (PurePath(each.rows[0].evaluation.dataset_path).parts for each in (board, other))
+    return [f"in {part}" for part in ours if part not in theirs][-1:]

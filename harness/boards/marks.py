@@ -4,19 +4,31 @@ import contextlib
 import os
 from pathlib import Path
 
+from ..compat import first_release
 from ..disk import digest_bytes
-from ..plugins import first_release
-from ..plugins.built_in import present_versions
-from ..plugins.versions import version_in_file
-from ..store.runs import RunRecord
+from ..identity.declared import declared_by_built_in, raised_tools, version_in_file
+from ..store.earlier.faults import faults_of
+from ..store.earlier.misread_gold import misread
+from ..store.runs import Run, RunRecord
 from ..workspace.home import Workspace
 from .model import Board
+
+
+def built_in_version(name: str) -> str | None:
+    """What `present_versions` gives, without loading a system where that can be avoided."""
+    # A metric may compute its version, from its vocabulary.
+    if not raised_tools() and not name.startswith("metric "):
+        return declared_by_built_in(name)
+    from ..identity.versions import present_versions
+
+    return present_versions().get(name)
 
 
 class Sources:
     """The present state of the files and versions behind runs, each looked up once."""
 
     def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
         self._fingerprints = workspace.fingerprints
         self._digests: dict[str, set[str]] = {}
         self._versions: dict[str, str | None] = {}
@@ -36,7 +48,7 @@ class Sources:
     def _version(self, name: str) -> str | None:
         if name not in self._versions:
             file, _, cls = name.rpartition(":")
-            self._versions[name] = version_in_file(Path(file), cls) if file else present_versions().get(name)
+            self._versions[name] = version_in_file(Path(file), cls) if file else built_in_version(name)
         return self._versions[name]
 
     def _now(self, path: str) -> set[str]:
@@ -53,11 +65,9 @@ class Sources:
         return self._digests[path]
 
 
-def marks_of(
-    record: RunRecord, label_files: dict[str, str], sources: Sources, latest: dict[str, str]
-) -> dict[str, str]:
+def marks_of(run: Run, label_files: dict[str, str], sources: Sources, latest: dict[str, str]) -> dict[str, str]:
     """Each mark's reason. `latest` holds the newest known digest of each part of the data."""
-    marks = {}
+    record, marks = run.record, {}
     if record.oracle:
         marks["oracle"] = "saw the gold labels of the images that it predicted"
     if record.missing:
@@ -68,7 +78,7 @@ def marks_of(
     source_files, versions = _code(record)
     if files := sources.changed(source_files | label_files):
         reasons.append(f"{', '.join(files)} changed after it ran")
-    reasons += sources.raised(versions)
+    reasons += sources.raised(versions) + faults_of(run)
     if fields := [field for field, digest in _data_seen(record).items() if latest.get(field, digest) != digest]:
         reasons.append(f"a later run saw other {', '.join(field.replace('.', ' ') for field in fields)}")
     if record.stale_when_exported and not reasons:
@@ -83,7 +93,9 @@ def mark_rows(board: Board, sources: Sources) -> None:
     for row in sorted(board.rows, key=lambda row: row.evaluation.time):
         latest |= _data_seen(row.run.record)
     for row in board.rows:
-        row.marks = marks_of(row.run.record, row.evaluation.label_files, sources, latest)
+        row.marks = marks_of(row.run, row.evaluation.label_files, sources, latest)
+        if reasons := misread(sources.workspace, row.run.record, row.evaluation):
+            row.marks["stale"] = "; ".join(filter(None, [row.marks.get("stale"), *reasons]))
 
 
 def same_version(one: RunRecord, other: RunRecord) -> bool:

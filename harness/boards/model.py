@@ -3,10 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from ..store.runs import Evaluation, Run, ScoreRecord
+from ..files.problems import counted
+from ..store.records import Choice, Evaluation, ScoreRecord, StoredFile
+from ..store.runs import Run
 from ..store.variety import Variety
 
 LEVEL = 0.05
@@ -34,6 +37,35 @@ class Note(NamedTuple):
 
 
 @dataclass(eq=False)
+class Patients:
+    """Which images are of one patient, as a run stored it."""
+
+    run: Run
+    file: StoredFile
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        return self.run.lines(self.file)
+
+    @property
+    def count(self) -> int:
+        return len(set(self.numbers))
+
+    @property
+    def note(self) -> str:
+        return f"Intervals and tests resample the {counted(self.count, 'patient')}, each with all their images."
+
+
+def patients_of(rows: Iterable["Row"]) -> Patients | None:
+    """For rows on the same images: as their board knows them, or else the one that was scored last."""
+    rows = list(rows)
+    if shared := next((row.patients for row in rows if row.patients), None):
+        return shared
+    seeds = sorted((seed for row in rows for seed in row.seeds), key=lambda seed: seed.evaluation.time, reverse=True)
+    return next((Patients(seed.run, seed.evaluation.groups) for seed in seeds if seed.evaluation.groups), None)
+
+
+@dataclass(eq=False)
 class Row:
     """A run, or the repeats of one under several seeds. `run` and `evaluation` are then the first repeat's."""
 
@@ -45,7 +77,7 @@ class Row:
     rank: int | None = None
     interval: tuple[float, float] | None = None
     p: float | None = None
-    """Against the best run, after Holm's correction."""
+    """Against the best run, corrected for every pair of ranked rows."""
     dev: float | None = None
     repeats: list["Row"] = field(default_factory=list)
     """A row for each seed, where there are several."""
@@ -53,6 +85,16 @@ class Row:
     """Whether `p` is between separately trained models with one seed each, and so leaves the seed out."""
     variety: Variety | None = None
     beats_constant: bool | None = None
+    patients: Patients | None = None
+    """Those of its board. They also hold for a run that was scored before the dataset named them."""
+    chosen_here: Choice | None = None
+    """How the board picked it from stored runs."""
+
+    @property
+    def chosen(self) -> Choice | None:
+        """How its settings were picked from several."""
+        choices = [self.chosen_here, *(seed.run.record.chosen for seed in self.seeds)]
+        return next((choice for choice in choices if choice and choice.count > 1), None)
 
     @property
     def seeds(self) -> list["Row"]:
@@ -103,6 +145,19 @@ class Row:
         values = [score.value or 0 for score in self.scores(metric)]
         return fmean(values) if values else None
 
+    def direction(self, metric: str | None) -> int:
+        """-1 where lower is better, and otherwise 1."""
+        return 1 if all(score.higher_is_better for score in self.scores(metric)) else -1
+
+    def merit(self, metric: str | None) -> float | None:
+        """The value, with the sign that makes higher better."""
+        value = self.value(metric)
+        return None if value is None else self.direction(metric) * value
+
+    def coverage(self, metric: str | None) -> float | None:
+        """The share of the images that count toward the value."""
+        return self._share([score.covered for score in self.scores(metric)])
+
     def spread(self, metric: str | None) -> float | None:
         """The standard deviation between seeds."""
         values = [score.value or 0 for score in self.scores(metric)]
@@ -122,6 +177,11 @@ class Row:
             "spread": {name: spread for name in metrics if (spread := self.spread(name)) is not None},
             "distinct": self.distinct,
             "copied": self.copied,
+            "coverage": {name: share for name in metrics if (share := self.coverage(name)) is not None},
+            "lower_is_better": [name for name in metrics if self.direction(name) < 0],
+            "chosen_from": self.chosen and self.chosen.count,
+            "chosen_on": self.chosen and self.chosen.split,
+            "chosen_by": self.chosen and self.chosen.metric,
         }
 
 
@@ -169,9 +229,16 @@ class Board:
     def ranked(self) -> list[Row]:
         return [row for row in self.rows if row.rank is not None]
 
+    @property
+    def patients(self) -> Patients | None:
+        return patients_of(self.rows)
+
+    def lower_is_better(self, metric: str | None) -> bool:
+        return metric in self.scores and not self.scores[metric].higher_is_better
+
     def summaries(self) -> list[dict[str, Any]]:
         """The rows as the JSON output and the Python API give them."""
-        title = self.title
+        title, patients = self.title, known.count if (known := self.patients) else None
         return [
             row.summary()
             | {
@@ -180,6 +247,7 @@ class Board:
                 "ranked_by": self.metric,
                 "interval": list(row.interval) if row.interval else None,
                 "p": row.p,
+                "patients": patients,
                 "seed_untested": row.seed_untested,
                 "beats_constant": row.beats_constant,
                 "dev": row.dev,

@@ -7,16 +7,17 @@ from pathlib import Path
 from ..console import warn
 from ..errors import InputError, suggest
 from ..store.damage import Damaged, Unreadable
-from ..store.naming import display_label
+from ..store.lookup import display_label
 from ..store.runs import list_runs
 from ..workspace.home import Workspace
+from .choosing import Choosing, notes_on_settings
 from .collapse import add_variety, constant_row, judge_against
-from .dev import dev_board, dev_scores, keep_best_alpha
+from .dev import board_on, twins_on
 from .grouping import group_runs
 from .marks import Sources, mark_rows
-from .model import Board, Note, Row, without_rounding_noise
+from .model import Board, Note, Row, patients_of, without_rounding_noise
 from .seeds import as_one_row, merge_repeats, seed_untested
-from .uncertainty import Uncertainty
+from .statistics.uncertainty import Uncertainty
 
 
 def marked_boards(workspace: Workspace) -> list[Board]:
@@ -37,7 +38,10 @@ def build_boards(
     system: str | Sequence[str] | None = None,
     sort: str | None = None,
     best_alpha: bool = False,
+    choose_on: str | None = None,
+    choose_by: str | None = None,
 ) -> list[Board]:
+    choosing = Choosing(best_alpha, choose_on, choose_by)
     every = marked_boards(workspace)
     boards = [dataclasses.replace(board, rows=list(board.rows), notes=[]) for board in every]
     if data is not None:
@@ -48,28 +52,40 @@ def build_boards(
     boards = _only(boards, "--split", split, lambda board: board.split)
     boards = _only(boards, "--protocol", protocol, lambda board: board.protocol)
     baselines = {board: constant_row(board) for board in boards}
+    unfiltered = {board: board.rows for board in boards}
     if system and boards:
         boards = _only_systems(boards, system)
     measured = {name for board in boards for name in board.measured}
     if sort and boards and sort not in measured:
         raise InputError(f"--sort {sort}: no run has that score. {suggest(sort, measured)}")
+    choosing.check(every)
     uncertainty = Uncertainty(workspace)
     for board in boards:
-        baseline = baselines[board]
+        baseline, hidden = baselines[board], set(unfiltered[board]) - set(board.rows)
         kept = {row: _intact(row, workspace) for row in dict.fromkeys(filter(None, [*board.rows, baseline]))}
         board.rows = list(filter(None, map(kept.get, board.rows)))
-        if best_alpha and board.measured:
-            keep_best_alpha(board, every, board.measured[0])
+        _share_patients(list(filter(None, kept.values())), hidden, workspace)
+        choosing.apply(board, every)
         _rank_and_explain(board, sort, uncertainty)
         add_variety(board.rows, workspace)
         if board.metric and baseline and (baseline := kept[baseline]):
             judge_against(baseline, board.rows, board.metric, uncertainty)
         if board.metric and board.split == "test":
-            _add_dev(board, dev_board(board, every, board.metric), board.metric)
+            dev = board_on("dev", board, every, board.metric)
+            _add_dev(board, dev, board.metric)
+            board.notes += notes_on_settings(board.rows, [] if choosing else list(hidden), dev, board.metric)
     for board in boards:
         if not board.rows:
             warn(" ".join([f"{board.title} has no run left.", *map(str, board.notes)]))
     return [board for board in boards if board.rows]
+
+
+def _share_patients(rows: list[Row], hidden: set[Row], workspace: Workspace) -> None:
+    """A filter must not change what is resampled, so the hidden rows count too."""
+    knowing = [seed for row in hidden for seed in row.seeds if seed.evaluation.groups and _is_intact(seed, workspace)]
+    patients = patients_of([*rows, *knowing])
+    for row in rows:
+        row.patients = patients
 
 
 def _intact(row: Row, workspace: Workspace) -> Row | None:
@@ -130,15 +146,15 @@ def _rank_and_explain(board: Board, sort: str | None, uncertainty: Uncertainty) 
 
 def _rank(board: Board, uncertainty: Uncertainty) -> None:
     metric = board.metric
-    levels = without_rounding_noise(row.value(metric) for row in board.rows)
-    values = {row: levels[value] for row in board.rows if (value := row.value(metric)) is not None}
+    levels = without_rounding_noise(row.merit(metric) for row in board.rows)
+    values = {row: levels[merit] for row in board.rows if (merit := row.merit(metric)) is not None}
     board.rows.sort(key=lambda row: (row.apart, row not in values, -values.get(row, 0), row.label, row.run.id))
     if metric is None:
         return
     ranked = [row for row in board.rows if row in values and not row.apart]
     intervals = uncertainty.intervals(board.rows, metric)
     rivals = [row for row in ranked[1:] if row.resamplable(metric) and ranked[0].resamplable(metric)]
-    for row, p in zip(rivals, uncertainty.tests([(ranked[0], row) for row in rivals], metric), strict=True):
+    for row, p in zip(rivals, uncertainty.against_best(ranked[0], rivals, metric) if rivals else [], strict=True):
         row.p, row.seed_untested = p, seed_untested(ranked[0], row, metric)
     first_place: dict[float, int] = {}
     for place, row in enumerate(ranked, 1):
@@ -148,8 +164,8 @@ def _rank(board: Board, uncertainty: Uncertainty) -> None:
 
 
 def _add_dev(board: Board, dev: Board | None, metric: str) -> None:
-    scores = dev_scores(board, dev, metric)
-    for row, value in scores.items():
-        row.dev = value
-    if dev and scores:
+    twins = twins_on(dev, board.rows, metric)
+    for row, twin in twins.items():
+        row.dev = twin.value(metric)
+    if dev and twins:
         board.notes.append(Note(f"dev: {metric} of the same system on {dev.images:,} dev images."))

@@ -7,9 +7,21 @@ from itertools import count
 
 from ..boards.model import Board, Row, without_rounding_noise
 from ..errors import InputError, suggest
-from .notes import LIKE_BEST, LIKE_CONSTANT, ONE_SEED, UNCONFIRMED, board_notes
+from ..store.lookup import display_label
+from .notes import LIKE_BEST, LIKE_CONSTANT, ONE_SEED, board_notes, heading_of, shows_coverage
 from .sheet import Column, Sheet
-from .text import DECIMALS, decimals_for, duration, number, p_value, percent, span, with_spread, without_folders
+from .text import (
+    DECIMALS,
+    decimals_for,
+    duration,
+    number,
+    p_value,
+    percent,
+    span,
+    with_coverage,
+    with_spread,
+    without_folders,
+)
 
 _OWN_COLUMNS = ("interval", "p", "dev", "seeds", "distinct", "copied", "time", "run")
 _ID_LENGTH = 6
@@ -36,7 +48,10 @@ def usual_columns(board: Board) -> list[str]:
     return [*filter(None, [board.metric]), "interval", "p", "dev", *others, *seeds, "distinct", "copied", "time", "run"]
 
 
-def board_sheet(board: Board, columns: Sequence[str] | None = None, digits: int | None = None) -> Sheet:
+def board_sheet(
+    board: Board, columns: Sequence[str] | None = None, digits: int | None = None, for_readers: bool = False
+) -> Sheet:
+    """`for_readers` calls each metric by its usual name."""
     rows, decimals, metrics = board.rows, DECIMALS if digits is None else digits, board.metrics
     names, ids = names_of(rows), short_ids(rows)
     own = {
@@ -50,13 +65,14 @@ def board_sheet(board: Board, columns: Sequence[str] | None = None, digits: int 
         "run": Column("run", ids, left=True),
     }
     available = {name: column for name, column in own.items() if any(column.cells)}
-    available |= {name: metric_column(board, name, digits) for name in metrics}
+    available |= {name: metric_column(board, name, digits, for_readers) for name in metrics}
     shown = [name for name in dict.fromkeys(usual_columns(board) if columns is None else columns) if name in available]
     keys = [Column("#", [rank_of(row) for row in rows], left=True), Column("system", names, left=True)]
     rule = next((index for index, row in enumerate(rows) if row.apart), None)
     notes = board_notes(board, shown, [f"run {each}" for each in ids] if "run" in shown else names)
     label = " ".join([board.dataset, board.split, board.task, board.protocol])
-    return Sheet(board.title, keys, [available[name] for name in shown], notes, rule or None, label)
+    sheet = Sheet(board.title, keys, [available[name] for name in shown], notes, rule or None, label)
+    return sheet.for_readers(metrics) if for_readers else sheet
 
 
 def rank_of(row: Row) -> str:
@@ -66,18 +82,20 @@ def rank_of(row: Row) -> str:
     return f"{row.rank or '–'}{signs}"
 
 
-def metric_column(board: Board, metric: str, digits: int | None = None) -> Column:
+def metric_column(board: Board, metric: str, digits: int | None = None, for_readers: bool = False) -> Column:
     values, spreads = [row.value(metric) for row in board.rows], [row.spread(metric) for row in board.rows]
     levels = without_rounding_noise(values)
     if digits is None:
         digits = decimals_for(levels.values()) if metric == board.metric else DECIMALS
     contenders = {i: levels[v] for i, v in enumerate(values) if v is not None and not board.rows[i].apart}
-    best = max(contenders.values(), default=None)
+    best = (min if board.lower_is_better(metric) else max)(contenders.values(), default=None)
     bold = {index for index, value in contenders.items() if value == best and len(contenders) > 1}
-    unconfirmed = metric in board.scores and board.scores[metric].unconfirmed
     cells = [with_spread(value, spread, digits) for value, spread in zip(values, spreads, strict=True)]
+    if shows_coverage(board.rows, metric):
+        cells = [with_coverage(cell, row.coverage(metric)) for cell, row in zip(cells, board.rows, strict=True)]
+    heading = heading_of(metric, board.scores.get(metric), for_readers)
     # On the left, the means line up whether or not a spread follows.
-    return Column(metric + UNCONFIRMED * unconfirmed, cells, bold, left=any(each is not None for each in spreads))
+    return Column(heading, cells, bold, left=any(each is not None for each in spreads))
 
 
 def short_ids(rows: list[Row]) -> list[str]:
@@ -88,7 +106,14 @@ def short_ids(rows: list[Row]) -> list[str]:
 
 
 def names_of(rows: list[Row]) -> list[str]:
-    """The labels with their marks, and with the run's id where two rows would look alike."""
-    labels = [without_folders(row.label) + "".join(f" [{mark}]" for mark in row.marks) for row in rows]
+    """With their marks. Where two rows would look alike, a named one adds its label, and then both their ids."""
+    names = Counter(row.label for row in rows)
+
+    def called(row: Row) -> str:
+        is_shared = names[row.label] > 1 and row.run.record.name
+        name = f"{row.label}: {display_label(row.run.record)}" if is_shared else row.label
+        return without_folders(name) + "".join(f" [{mark}]" for mark in row.marks)
+
+    labels = list(map(called, rows))
     counts = Counter(labels)
     return [label + f" #{short}" * (counts[label] > 1) for label, short in zip(labels, short_ids(rows), strict=True)]

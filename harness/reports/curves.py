@@ -1,20 +1,23 @@
-"""Each metric against a swept option, with a line a method."""
+"""Each metric against a swept option, with a line a method. For guided runs, also what guidance did."""
 
 import io
 import re
 import warnings
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
+from statistics import fmean
 from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure, SubFigure
+from matplotlib.ticker import PercentFormatter
 
+from ..boards.analysis.sweeps import Sweep, sweeps_of
 from ..boards.model import Board, Row
-from ..boards.sweeps import Sweep, sweeps_of
-from ..boards.uncertainty import Uncertainty
+from ..boards.statistics.uncertainty import Uncertainty
 from ..errors import InputError
 from .notes import UNCONFIRMED, UNCONFIRMED_NOTE
 from .text import one_line, without_folders, wrap, wrap_name
@@ -26,6 +29,8 @@ _INK = "#010203"
 _TEXT: dict[Any, Any] = {"font.size": 9, "text.parse_math": False}
 _PANELS_A_ROW = 3
 _LOGARITHMIC_FROM = 50
+_STRENGTHS = ("alpha", "reward")
+_EFFECTS = {"changed": "captions changed", "tags_said": "tags said"}
 _FIRST_SWEEP = "Try: harness eval --system dmmcs --alpha 0,0.1,0.2"
 
 
@@ -64,6 +69,19 @@ class Chart:
         rows = [row for curve in self.curves for row in curve.rows]
         return [name for name in self.board.measured if any(row.value(name) is not None for row in rows)]
 
+    @property
+    def effects(self) -> list[str]:
+        """The stats that say what guidance did, where its runs have them."""
+        rows = [row for curve in self.curves for row in curve.rows]
+        return [name for name in _EFFECTS if any(_stat(row, name) is not None for row in rows)]
+
+
+def _stat(row: Row, name: str) -> float | None:
+    records = [seed.run.record for seed in row.seeds]
+    # Other systems have a `changed` of their own.
+    values = [each.stats[name] for each in records if name in each.stats and "penalty" in each.stats]
+    return fmean(values) if values else None
+
 
 def charts_of(board: Board, sweeps: Sequence[Sweep]) -> list[Chart]:
     """A chart for each option's name, and for its numbers apart from its other values."""
@@ -85,10 +103,10 @@ def charts_of(board: Board, sweeps: Sequence[Sweep]) -> list[Chart]:
 
 
 def charts_against(boards: Sequence[Board], option: str | None) -> list[Chart]:
-    """Without an option: α, or else the only one that was swept."""
+    """Without an option: α, or else the reward, or else the only one that was swept."""
     sweeps = {board: sweeps_of(board) for board in boards}
     swept = sorted({sweep.short_option for each in sweeps.values() for sweep in each})
-    wanted = option or (swept[0] if len(swept) == 1 else "alpha")
+    wanted = option or (swept[0] if len(swept) == 1 else next((name for name in _STRENGTHS if name in swept), "alpha"))
     charts = [
         chart
         for board, each in sweeps.items()
@@ -116,7 +134,7 @@ def inline_svg(chart: Chart, metric: str, uncertainty: Uncertainty) -> str:
 
 def plot_file(charts: Sequence[Chart], uncertainty: Uncertainty, form: str) -> bytes:
     """One chart under another, as "pdf" or "png"."""
-    counts = [len(chart.metrics) for chart in charts]
+    counts = [len(chart.metrics) + len(chart.effects) for chart in charts]
     columns = 2 if all(count in (1, 2, 4) for count in counts) else _PANELS_A_ROW
     heights = [
         2.6 * -(-count // columns) + 0.9 + 0.2 * sum(len(wrap_name(c.name, 40 * columns)) for c in chart.curves)
@@ -142,22 +160,33 @@ def _draw_chart(part: SubFigure, chart: Chart, columns: int, uncertainty: Uncert
     ]
     remarks += [one_line(f"{name}: {caveat}") for name in metrics if (caveat := board.scores[name].caveat)]
     part.suptitle("\n".join(wrap_name(one_line(without_folders(board.title)), width)), fontweight="bold")
+    rows = -(-(len(metrics) + len(chart.effects)) // columns)
     for index, metric in enumerate(metrics, 1):
-        axes = part.add_subplot(-(-len(metrics) // columns), columns, index)
+        axes = part.add_subplot(rows, columns, index)
         lines = _draw(axes, chart, metric, uncertainty)
         axes.set_title(one_line(without_folders(metric)) + starred[metric])
+    for index, name in enumerate(chart.effects, len(metrics) + 1):
+        axes = part.add_subplot(rows, columns, index, title=_EFFECTS[name], ylim=(-0.03, 1.03))
+        _draw_lines(axes, chart, partial(_stat, name=name), {})
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     names = ["\n".join(wrap_name(curve.name, width)) for curve in chart.curves]
     part.legend(lines, names, loc="outside lower center", frameon=False, title="\n".join(remarks), alignment="left")
 
 
 def _draw(axes: Axes, chart: Chart, metric: str, uncertainty: Uncertainty) -> list:
-    intervals, lines = uncertainty.intervals(chart.board.rows, metric), []
+    return _draw_lines(axes, chart, lambda row: row.value(metric), uncertainty.intervals(chart.board.rows, metric))
+
+
+def _draw_lines(
+    axes: Axes, chart: Chart, value_of: Callable[[Row], float | None], intervals: Mapping[Row, tuple[float, float]]
+) -> list:
+    lines = []
     values = sorted({value for curve in chart.curves for value in curve.rows.values()})
     for index, curve in enumerate(chart.curves):
         # Where the values have no order, no line joins them, and the methods stand side by side.
         aside = 0.6 * ((index + 0.5) / len(chart.curves) - 0.5)
         at = {row: value if chart.is_numeric else values.index(value) + aside for row, value in curve.rows.items()}
-        points = {at[row]: score for row in at if (score := row.value(metric)) is not None}
+        points = {at[row]: score for row in at if (score := value_of(row)) is not None}
         style = "" if not chart.is_numeric else "--" if curve.dashed else "-"
         lines += axes.plot(list(points), list(points.values()), ls=style, color=curve.colour, marker=curve.marker, ms=4)
         if bands := {at[row]: intervals[row] for row in at if row in intervals}:

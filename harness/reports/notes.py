@@ -5,25 +5,66 @@ from collections.abc import Callable, Iterator, Sequence
 
 from ..boards.collapse import BASELINE
 from ..boards.model import LEVEL, Board, Note, Row
+from ..store.records import ScoreRecord
+from .names import usual_name
+from .text import percent
 
 LIKE_BEST = "≈"
 ONE_SEED = "†"
 LIKE_CONSTANT = "!"
 UNCONFIRMED = "*"
 UNCONFIRMED_NOTE = f"{UNCONFIRMED} unconfirmed: the organizers' exact settings for this metric are not known."
+LOWER = "↓"
+LOWER_NOTE = f"{LOWER} lower is better."
+COVERAGE_NOTE = "In brackets: the share of the images that a score covers."
 _NAMED_IN_A_NOTE = 3
+
+
+def heading_of(metric: str, score: ScoreRecord | None, for_readers: bool = False) -> str:
+    signs = UNCONFIRMED * score.unconfirmed + LOWER * (not score.higher_is_better) if score else ""
+    return (usual_name(metric) if for_readers else metric) + signs
+
+
+def shows_coverage(rows: Sequence[Row], metric: str) -> bool:
+    """Beside each score, since a run can lower an error rate by saying less. Otherwise one note is enough."""
+    shares = {row.coverage(metric) for row in rows if row.value(metric) is not None} - {None}
+    return len(shares) > 1 or (bool(shares) and any(row.direction(metric) < 0 for row in rows))
 
 
 def board_notes(board: Board, columns: Sequence[str], called: Sequence[str]) -> list[Note]:
     """For the `columns` that are shown. `called` is how a note refers to each row."""
     metrics = [name for name in board.metrics if name in columns or name == board.metric]
     notes = [Note("Synthetic data: these scores say nothing about real radiology images.")] * board.synthetic
-    notes += [*board.notes, *_on_seeds(board), *_on_tests(board), *_on_collapse(board, columns)]
+    notes += [*board.notes, *_on_choices(board), *_on_seeds(board), *_on_tests(board), *_on_collapse(board, columns)]
+    notes += _on_rates(board, metrics, columns)
     if any(board.scores[name].unconfirmed for name in board.measured if name in columns):
         notes.append(Note(UNCONFIRMED_NOTE))
     notes += _by_reason(board, called, lambda row: [(f"[{mark}]", _on_mark(row, mark)) for mark in row.marks])
     notes += _by_reason(board, called, lambda row: [(name, note) for name in metrics for note in _on_metric(row, name)])
     return notes
+
+
+def _on_choices(board: Board) -> Iterator[Note]:
+    """Every such row is named, since a paper's reader has no other way to know."""
+    chosen = defaultdict(list)
+    for row in board.rows:
+        if choice := row.chosen:
+            chosen[choice.split, choice.metric].append(f"{row.label} from {choice.count} settings")
+    for (split, metric), rows in chosen.items():
+        yield Note(f"Chosen on {split} by {metric}: {'; '.join(rows)}.")
+
+
+def _on_rates(board: Board, metrics: Sequence[str], columns: Sequence[str]) -> Iterator[Note]:
+    shown = [name for name in metrics if name in columns]
+    if any(map(board.lower_is_better, shown)):
+        yield Note(LOWER_NOTE)
+    if board.lower_is_better(board.metric) and board.metric not in shown:
+        yield Note(f"Ranked by {board.metric}, where lower is better.")
+    if any(shows_coverage(board.rows, name) for name in shown):
+        yield Note(COVERAGE_NOTE)
+    for name in (name for name in shown if not shows_coverage(board.rows, name)):
+        if (share := max(row.coverage(name) or 0 for row in board.rows)) not in (0, 1):
+            yield Note(f"{name} covers {percent(share)} of the images.")
 
 
 def _on_seeds(board: Board) -> Iterator[Note]:
@@ -37,11 +78,15 @@ def _on_seeds(board: Board) -> Iterator[Note]:
 def _on_tests(board: Board) -> Iterator[Note]:
     rows = board.rows
     if tested := sum(row.p is not None for row in rows):
-        correction = f", Holm-corrected over {tested} runs" * (tested > 1)
+        correction = f", corrected for every pair of the {tested + 1} runs" * (tested > 1)
         kind = "test" if any(row.repeats for row in rows) else "paired randomisation test"
         is_settled = not any(row.level_with_best or row.seed_untested for row in rows)
         verdict = f" Every other ranked run is worse (p ≤ {LEVEL})." * is_settled
         yield Note(f"p: {kind} of {board.metric} against the first row{correction}.{verdict}")
+        if len({row.coverage(board.metric) for row in board.ranked} - {None}) > 1:
+            yield Note("Each test uses the images that both its runs cover.")
+    if (patients := board.patients) and any(row.interval for row in rows):
+        yield Note(patients.note)
     if any(row.level_with_best for row in rows):
         yield Note(f"{LIKE_BEST} cannot be told from the best (p > {LEVEL}).")
     if any(row.seed_untested for row in rows):

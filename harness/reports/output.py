@@ -17,14 +17,14 @@ from ..errors import InputError, suggest
 from ..files.problems import some
 from ..workspace.home import Workspace
 from .board_sheet import Layout, board_sheet
-from .gallery import Selection
-from .latex import paper_sheet, to_latex
-from .markdown import to_markdown
+from .formats.gallery import Selection
+from .formats.latex import paper_sheet, to_latex
+from .formats.markdown import to_markdown
+from .formats.spreadsheet import boards_csv, published_csv
+from .formats.terminal import open_console, print_sheets
 from .notes import not_above_constant
 from .published import published_sheet
 from .sheet import Sheet
-from .spreadsheet import boards_csv, published_csv
-from .terminal import open_console, print_sheets
 
 _SUFFIXES = {"table": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md", "latex": ".tex", "html": ".html"}
 
@@ -51,7 +51,7 @@ def write_boards(
                 warn(f"{board.title}: {some(behind, 3)}: {not_above_constant(board.metric)}")
         write(boards_csv(boards) if form == "csv" else _json(boards), out)
     elif form == "html":
-        from .page import boards_page
+        from .formats.page import boards_page
 
         write(boards_page(boards, workspace, gallery), out)
     elif form == "latex":
@@ -59,18 +59,18 @@ def write_boards(
             warn(f"The table has stale runs: {some(stale, 3)}. Refresh them before you publish it.")
         write_sheets([paper_sheet(board, layout) for board in boards], form, out)
     else:
-        write_sheets([board_sheet(board, layout.columns, layout.digits) for board in boards], form, out)
+        write_sheets([board_sheet(each, layout.columns, layout.digits, form != "table") for each in boards], form, out)
 
 
 def write_published(tables: Sequence[PublishedTable], form: str, out: Path | None) -> None:
     if form in ("json", "csv"):
         write(published_csv(tables) if form == "csv" else _json(tables), out)
     elif form == "html":
-        from .page import sheets_page
+        from .formats.page import sheets_page
 
         write(sheets_page([published_sheet(table) for table in tables]), out)
     else:
-        write_sheets([published_sheet(table) for table in tables], form, out)
+        write_sheets([published_sheet(table, form != "table") for table in tables], form, out)
 
 
 def write(content: str | bytes, out: Path | None) -> None:

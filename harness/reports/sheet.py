@@ -1,11 +1,13 @@
 """A table as cells and notes, from which each format draws its own."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from rich.cells import cell_len
 
 from ..boards.model import Note
+from .names import with_usual_names
 from .text import least_width, one_line, without_folders
 
 GAP = 2
@@ -43,6 +45,10 @@ class Sheet:
         """Without this machine's folders, which the names of the rows never hold."""
         notes = [Note(*map(without_folders, note)) for note in self.notes]
         return replace(self, title=without_folders(self.title), notes=notes)
+
+    def for_readers(self, metrics: Sequence[str]) -> "Sheet":
+        """With the metrics' usual names in its notes. Advice keeps the names that commands take."""
+        return replace(self, notes=[Note(with_usual_names(fact, metrics), advice) for fact, advice in self.notes])
 
     def panels(self, width: int) -> list[list[Column]]:
         """Columns that do not fit go to further tables under the same row names, so that nothing is ever cut."""

@@ -71,7 +71,8 @@ def decimals_for(values: Iterable[float]) -> int:
 
 
 def number(value: float | None, decimals: int = DECIMALS, signed: bool = False) -> str:
-    return "" if value is None else f"{value:{'+' if signed and value else ''}.{decimals}f}"
+    """What rounds to zero has no sign."""
+    return "" if value is None else f"{value:{'+' if signed and round(value, decimals) else ''}z.{decimals}f}"
 
 
 def with_spread(value: float | None, spread: float | None, decimals: int = DECIMALS) -> str:
@@ -81,7 +82,9 @@ def with_spread(value: float | None, spread: float | None, decimals: int = DECIM
 def span(interval: tuple[float, float] | None, signed: bool = False, decimals: int = DECIMALS) -> str:
     if interval is None:
         return ""
-    return (" to " if signed or interval[0] < 0 else "–").join(number(end, decimals, signed) for end in interval)
+    return (" to " if signed or round(interval[0], decimals) < 0 else "–").join(
+        number(end, decimals, signed) for end in interval
+    )
 
 
 def percent(share: float | None) -> str:
@@ -89,6 +92,11 @@ def percent(share: float | None) -> str:
     if share is None:
         return ""
     return "<1%" if 0 < share < 0.01 else ">99%" if 0.99 < share < 1 else f"{share:.0%}"
+
+
+def with_coverage(cell: str, share: float | None) -> str:
+    """Padded, so that the scores line up in a column."""
+    return cell if share is None or not cell else f"{cell} {f'({percent(share)})':>6}"
 
 
 def p_value(p: float | None) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .model import Row
+from ..model import Row
 
 MODALITIES = {
     "C0040405": "CT",

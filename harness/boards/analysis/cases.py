@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from ..errors import InputError, suggest
-from ..files.values import Label
-from ..store.runs import Ancestor, Evaluation, Run, RunRecord, list_runs
-from ..workspace.home import Workspace
+from ...errors import InputError, suggest
+from ...files.values import Label
+from ...store.runs import Ancestor, Evaluation, Run, RunRecord, list_runs
+from ...workspace.home import Workspace
 from .context import Context
 
 
@@ -22,6 +22,8 @@ class Case:
     tags: list[str] | None = None
     details: dict[str, Any] = field(default_factory=dict)
     """What a metric says beside its score, such as a judge's reply."""
+    references: list[Label] = field(default_factory=list)
+    """All the gold captions, where there are several. `gold` is the first."""
 
     @property
     def mistakes(self) -> dict[str, list[str]]:
@@ -34,10 +36,11 @@ class Case:
         }
 
     def summary(self) -> dict[str, Any]:
-        optional = ({} if self.tags is None else {"tags": self.tags}) | (
+        optional: dict[str, Any] = ({} if self.tags is None else {"tags": self.tags}) | (
             {"details": self.details} if self.details else {}
         )
         fields = {"id": self.id, "gold": self.gold, "prediction": self.prediction}
+        optional |= {"references": self.references} if self.references else {}
         return fields | self.mistakes | {"scores": self.scores} | optional
 
 
@@ -76,6 +79,9 @@ def metrics_in_order(evaluation: Evaluation) -> list[str]:
 def cases_of(workspace: Workspace, run: Run, evaluation: Evaluation | None, context: Context) -> list[Case]:
     """In the order of the split."""
     cases = [Case(row["id"], context.gold.get(row["id"]), row["value"], {}) for row in run.predictions()]
+    for case in cases:
+        if len(references := context.references(case.id)) > 1:
+            case.references = references
     for case, tags in zip(cases, GuidingTags(workspace).of(run) or [], strict=False):
         case.tags = tags
     for name in metrics_in_order(evaluation) if evaluation else []:
@@ -87,8 +93,9 @@ def cases_of(workspace: Workspace, run: Run, evaluation: Evaluation | None, cont
     return cases
 
 
-def lowest_first(cases: list[Case], metric: str) -> list[Case]:
+def worst_first(cases: list[Case], metric: str, evaluation: Evaluation | None) -> list[Case]:
     """The images that the metric leaves out come last."""
-    if metric not in cases[0].scores:
+    if evaluation is None or metric not in cases[0].scores:
         raise InputError(f"--sort {metric}: the run has no such score. {suggest(metric, cases[0].scores)}")
-    return sorted(cases, key=lambda case: (case.scores[metric] is None, case.scores[metric]))
+    direction = 1 if evaluation.scores[metric].higher_is_better else -1
+    return sorted(cases, key=lambda case: (case.scores[metric] is None, direction * (case.scores[metric] or 0)))

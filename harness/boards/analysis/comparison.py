@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import InputError
-from ..store.naming import display_name
-from ..store.runs import Evaluation, Run
-from ..workspace.home import Workspace
-from .marks import Sources, marks_of
-from .model import Board, Row
-from .resampling import Resampler
-from .seeds import Design, as_one_row, design_of, seed_untested
-from .statistics import FLIPS, paired_gaps
+from ...console import warn
+from ...errors import InputError
+from ...files.problems import counted
+from ...store.lookup import display_name
+from ...store.runs import Evaluation, Run
+from ...workspace.home import Workspace
+from ..marks import Sources, marks_of
+from ..model import LEVEL, Board, Patients, Row, patients_of
+from ..seeds import Design, as_one_row, design_of, seed_untested
+from ..statistics.means import FLIPS, paired_gaps
+from ..statistics.resampling import Resampler
+from .rates import RATES, with_rates
+
+_FEW_CHANGED = 0.25
+_STRENGTHS = {"alpha": 0.5, "reward": 4}
+"""The options that set how hard guidance pulls, each with a value that changed most captions."""
 
 
 @dataclass
@@ -27,13 +34,26 @@ class Difference:
     p: float | None = None
     interval: tuple[float, float] | None = None
     wins: int | None = None
+    """The images on which the first run is better."""
     ties: int | None = None
     losses: int | None = None
     detectable: float | None = None
     seed_untested: bool = False
+    direction: int = 1
+
+    @property
+    def images(self) -> int:
+        """Those that the metric covers in both runs."""
+        return (self.wins or 0) + (self.ties or 0) + (self.losses or 0)
+
+    @property
+    def winner(self) -> int | None:
+        """0 or 1 for the run that is significantly better."""
+        return None if self.p is None or self.p > LEVEL else int(self.direction * self.difference < 0)
 
     def summary(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("per_image", "design")} | {
+        inner = ("per_image", "design", "direction")
+        return {name: value for name, value in vars(self).items() if name not in inner} | {
             "interval": self.interval and list(self.interval),
             "seeds": [len(self.design.first), len(self.design.second)],
             "paired_seeds": self.design.paired,
@@ -50,6 +70,11 @@ class Comparison:
     def summary(self) -> dict[str, dict[str, Any]]:
         return {name: each.summary() for name, each in self.metrics.items()}
 
+    def warn(self) -> None:
+        """For the formats that hold only numbers."""
+        for note in ["The data is synthetic."] * self.first.evaluation.synthetic + self.notes:
+            warn(note)
+
 
 def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, str]:
     """The marks that the run has on its boards, or would have if it had not been superseded."""
@@ -57,7 +82,7 @@ def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, 
     if rows:
         return {mark: reason for row in rows for mark, reason in row.marks.items()}
     superseded = {"superseded": "a later run of the same name and options took its place"} if run.evaluations else {}
-    return marks_of(run.record, {}, Sources(workspace), {}) | superseded
+    return marks_of(run, {}, Sources(workspace), {}) | superseded
 
 
 def with_repeats(boards: list[Board], row: Row) -> Row:
@@ -69,7 +94,16 @@ def with_repeats(boards: list[Board], row: Row) -> Row:
         for seed in each.repeats
         if seed.run.record.seed_group == row.run.record.seed_group and seed.evaluation.agrees_with(row.evaluation)
     }
-    return as_one_row(list((others | {row.run.id: row}).values()))
+    merged = as_one_row(list((others | {row.run.id: row}).values()))
+    merged.patients = row.patients
+    return merged
+
+
+def patients_on_boards(boards: list[Board], rows: list[Row]) -> Patients | None:
+    """As the board of any of these runs knows them, so that a board and a comparison resample alike."""
+    wanted = {(row.run.record.ids, row.evaluation.gold, row.evaluation.dataset) for row in rows}
+    shared = [row for board in boards if (board.ids, board.gold, board.dataset) in wanted for row in board.rows]
+    return patients_of([*rows, *shared])
 
 
 def compare_runs(workspace: Workspace, boards: list[Board], one: Run, other: Run, single: bool = False) -> Comparison:
@@ -81,19 +115,67 @@ def compare_runs(workspace: Workspace, boards: list[Board], one: Run, other: Run
     names = dict.fromkeys([*first.evaluation.ranking, *first.evaluation.scores, *second.evaluation.scores])
     if not single and one.record.seed_group != other.record.seed_group:
         first, second = with_repeats(boards, first), with_repeats(boards, second)
+    first.patients = second.patients = patients_on_boards(boards, [first, second])
     notes = [f"{row.label} [{mark}]: {why}." for row in (first, second) for mark, why in row.marks.items()]
     metrics = {}
     for name in names:
         scores = [each[0] for row in (first, second) if (each := row.scores(name))]
         if len(scores) == 2 and scores[0].signature_id == scores[1].signature_id:
-            metrics[name] = _difference(first, second, name, notes)
+            metrics[name] = difference_of(first, second, name, notes)
             notes += [f"{name}: {scores[0].caveat}"] * bool(scores[0].caveat)
         elif len(scores) == 2:
             signatures = " and ".join(score.signature for score in scores)
             notes.append(f"{name} is left out, because its signatures differ: {signatures}.")
         elif scores:
             notes.append(f"{name} is left out, because only one of the runs has it.")
-    return Comparison(first, second, metrics, [*_on_seeds(first, second, metrics), *notes])
+    warnings = [*_on_errors(workspace, first, second, metrics), *_on_few_changes(first, second)]
+    notes += [first.patients.note] if first.patients else []
+    return Comparison(first, second, metrics, [*warnings, *_on_seeds(first, second, metrics), *notes])
+
+
+def _on_errors(workspace: Workspace, first: Row, second: Row, metrics: dict[str, Difference]) -> list[str]:
+    """The error rates on which the winner of the first metric is significantly worse."""
+    leading, difference = next(iter(metrics.items()))
+    if (winner := difference.winner) is None:
+        return []
+    rates = {name: each for name, each in metrics.items() if each.direction < 0}
+    rescored = with_rates(workspace, [first, second], rates)
+    rates |= {name: difference_of(rescored.rows[0], rescored.rows[1], name, []) for name in rescored.metrics}
+    worse = {name: each for name, each in rates.items() if each.winner == 1 - winner}
+    if not worse:
+        return rescored.notes
+    gaps = ", ".join(
+        f"{name} (by {abs(each.difference):.3g}, over the {counted(each.images, 'image')} covered in both)"
+        for name, each in worse.items()
+    )
+    fact = f"{(first, second)[winner].label} wins on {leading}, but is worse (p ≤ {LEVEL}) on {gaps}."
+    advice = f" See the captions with: harness errors {first.run.id[:6]} {second.run.id[:6]}"
+    return [fact + advice * any(name in RATES for name in worse), *rescored.notes]
+
+
+def _on_few_changes(first: Row, second: Row) -> list[str]:
+    """Counted between the two, since a run's own `changed` is against the plain search, and an old run has none."""
+    if first.run.record.task != "captions":
+        return []
+    pairs = zip(first.seeds, second.seeds, strict=False)
+    differing = [
+        ours["value"] != theirs["value"]
+        for one, other in pairs
+        for ours, theirs in zip(one.run.predictions(), other.run.predictions(), strict=True)
+    ]
+    if (share := sum(differing) / len(differing)) >= _FEW_CHANGED:
+        return []
+    amount = "no caption" if not share else f"only {sum(differing):,} of {len(differing):,} captions"
+    over_seeds = " over their seeds" * (len(differing) > first.run.record.images)
+    fact = f"The two differ in {amount}{over_seeds}, so this comparison can show little."
+    records = [row.run.record for row in (first, second)]
+    # Two runs that each changed many captions are merely alike, and a stronger pull would not part them.
+    if any(record.stats.get("changed", 0) >= _FEW_CHANGED for record in records):
+        return [fact]
+    for option, enough in _STRENGTHS.items():
+        if strengths := [value for each in records if isinstance(value := each.options.get(option), int | float)]:
+            return [f"{fact} Try a larger --{option}{f', such as {enough}' * (max(strengths) < enough)}."]
+    return [fact]
 
 
 def _on_seeds(first: Row, second: Row, metrics: dict[str, Difference]) -> list[str]:
@@ -154,10 +236,10 @@ def matching_evaluations(one: Run, other: Run) -> tuple[Evaluation, Evaluation]:
     return max(pairs, key=lambda pair: (pair[0].agrees_with(pair[1]), min(pair[0].time, pair[1].time)))
 
 
-def _difference(first: Row, second: Row, metric: str, notes: list[str]) -> Difference:
-    design, resampler = design_of(first, second, metric), Resampler(metric)
-    sides = [as_one_row(design.first), as_one_row(design.second)]
-    of_totals = Difference((sides[0].value(metric) or 0) - (sides[1].value(metric) or 0), design)
+def difference_of(first: Row, second: Row, metric: str, notes: list[str]) -> Difference:
+    design, resampler = design_of(first, second, metric), Resampler(metric, first.patients)
+    sides, direction = [as_one_row(design.first), as_one_row(design.second)], first.direction(metric)
+    of_totals = Difference((sides[0].value(metric) or 0) - (sides[1].value(metric) or 0), design, direction=direction)
     if not (first.resamplable(metric) and second.resamplable(metric)):
         notes.append(f"{metric} is a total over the split, not a mean of images, so it has no interval or test.")
         return of_totals
@@ -174,9 +256,10 @@ def _difference(first: Row, second: Row, metric: str, notes: list[str]) -> Diffe
         gaps,
         float(resampler.p_values([design], FLIPS)[0]),
         resampler.gap_interval(design),
-        wins=int((paired > 0).sum()),
+        wins=int((direction * paired > 0).sum()),
         ties=int((paired == 0).sum()),
-        losses=int((paired < 0).sum()),
+        losses=int((direction * paired < 0).sum()),
         detectable=estimate.detectable if estimate else None,
         seed_untested=seed_untested(first, second, metric),
+        direction=direction,
     )

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ..errors import InputError
-from ..store.naming import display_name
-from ..store.runs import Evaluation, Run
-from ..workspace.home import Workspace
+from ...errors import InputError
+from ...store.lookup import display_name
+from ...store.runs import Evaluation, Run
+from ...workspace.home import Workspace
 from .breakdowns import MODALITIES
 from .cases import latest_evaluation, tagger_of
 from .comparison import matching_evaluations
@@ -42,6 +42,8 @@ def concept_report(workspace: Workspace, runs: Sequence[Run]) -> ConceptReport:
     if evaluation is None:
         raise InputError(f"The run {runs[0].id} has no scores. Run it on a split that has labels.")
     context = Context(workspace, runs[0], evaluation)
+    if not context.gold:
+        raise InputError(f"The run {runs[0].id} came without its gold labels. Ask for an export without --no-gold.")
     gold = [set(concepts) for concepts in context.gold.values()]
     sides = {
         prefix: [set(row["value"]) for row in run.predictions()] for prefix, run in zip(("", OTHER), runs, strict=False)

@@ -1,18 +1,20 @@
 """What reports take from outside a run: the gold labels, and the dataset if it is still there."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ..data.dataset import Dataset
-from ..data.split import subset
-from ..errors import InputError
-from ..files.values import Label
-from ..store.gold import read_gold
-from ..store.runs import Evaluation, Run
-from ..workspace.home import Workspace
+from ...data.dataset import Dataset
+from ...data.split import Absent, Split, subset
+from ...disk import parse_json_lines
+from ...errors import InputError
+from ...files.values import Label
+from ...store.gold import read_gold
+from ...store.runs import Evaluation, Run
+from ...store.sharing.exporting import came_without_gold
+from ...workspace.home import Workspace
 
 if TYPE_CHECKING:
     from PIL import Image
@@ -20,22 +22,54 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
+def _images_of(dataset: Dataset, split: str, ids: Sequence[str]) -> Split | None:
+    whole = dataset.split(split, "captions")
+    return subset(whole, ids) if set(ids) <= set(whole.ids) else None
+
+
 class Context:
     """Whatever comes from the dataset is None once its folder is gone."""
 
-    def __init__(self, workspace: Workspace, run: Run, evaluation: Evaluation | None) -> None:
-        self._workspace, self._evaluation = workspace, evaluation
+    def __init__(self, workspace: Workspace, run: Run, evaluation: Evaluation | None, with_gold: bool = True) -> None:
+        self._workspace = workspace
+        self._gold = (
+            evaluation.gold if evaluation and with_gold and not came_without_gold(workspace, run, evaluation) else None
+        )
         self._split, self._task, self._images = run.record.split, run.record.task, run.record.images
         self._folder = evaluation.dataset_path if evaluation else run.record.environment.get("dataset_path")
 
     @cached_property
     def gold(self) -> dict[str, Label]:
-        """Empty for a run without scores."""
-        return read_gold(self._workspace, self._evaluation.gold, self._images) if self._evaluation else {}
+        """Empty for a run without scores, or one that was exported without its gold."""
+        return read_gold(self._workspace, self._gold, self._images) if self._gold else {}
+
+    def references(self, image_id: str) -> list[Label]:
+        """All the image's gold captions, or its concepts as the only entry."""
+        return self._several.get(image_id, [self.gold[image_id]]) if image_id in self.gold else []
+
+    def gold_captions(self) -> Split:
+        """What a caption metric reads: the stored references, and the dataset's concepts while it has them."""
+
+        def read(field: str, ids: Sequence[str]) -> object:
+            if field in ("captions", "references"):
+                return [self.gold[each] if field == "captions" else self.references(each) for each in ids]
+            found = self._from_dataset(lambda dataset: getattr(_images_of(dataset, self._split, ids), field, None))
+            if found is None:
+                raise Absent(f"The run's dataset is gone, or has no {field}.")
+            return found
+
+        return Split(self._split, list(self.gold), read)
+
+    @cached_property
+    def _several(self) -> dict[str, list[Label]]:
+        rows = parse_json_lines((self._workspace.gold / f"{self._gold}.jsonl").read_bytes())
+        return {row["id"]: row["references"] for row in rows if "references" in row}
 
     @cached_property
     def concepts(self) -> list[list[str]] | None:
         """Each image's gold concepts, also on a board of captions."""
+        if not self.gold:
+            return None
         if self._task == "concepts":
             return list(map(list, self.gold.values()))
         split = self._from_dataset(lambda dataset: dataset.split(self._split, "concepts"))
@@ -52,6 +86,14 @@ class Context:
             return subset(dataset.split(self._split, self._task), [image_id]).images[0]
 
         return self._from_dataset(read)
+
+    def views(self, image_id: str) -> list["Image.Image"]:
+        """Every image of a study."""
+
+        def read(dataset: Dataset) -> list["Image.Image"]:
+            return subset(dataset.split(self._split, self._task), [image_id]).images.views(0)
+
+        return self._from_dataset(read) or []
 
     def as_text(self, value: Label) -> str:
         """A caption, or concepts with their names."""

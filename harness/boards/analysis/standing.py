@@ -4,15 +4,15 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from ..store.naming import display_name
-from ..store.runs import Run
-from ..workspace.home import Workspace
+from ...store.lookup import display_name
+from ...store.runs import Run
+from ...workspace.home import Workspace
+from ..collapse import add_variety, constant_row, judge_against
+from ..model import Board, Row
+from ..statistics.uncertainty import Uncertainty
 from .cases import Case, cases_of, metrics_in_order
-from .collapse import add_variety, constant_row, judge_against
-from .comparison import run_marks, with_repeats
+from .comparison import patients_on_boards, run_marks, with_repeats
 from .context import Context
-from .model import Board, Row
-from .uncertainty import Uncertainty
 
 
 @dataclass
@@ -34,6 +34,7 @@ class Standing:
         self.scorings = []
         for evaluation in run.evaluations:
             own = Row(run, evaluation, display_name(run.record))
+            own.patients = patients_on_boards(boards, [own])
             add_variety([own], workspace)
             intervals = {name: uncertainty.intervals([own], name).get(own) for name in evaluation.scores}
             metric = next((name for name in metrics_in_order(evaluation) if own.value(name) is not None), None)
@@ -51,15 +52,23 @@ class Standing:
             return {"best": [], "worst": []}
         cases = cases_of(self._workspace, self.run, self.latest.own.evaluation, self.context)
         scored = (case for case in cases if case.scores[metric] is not None)
-        ordered = sorted(scored, key=lambda case: -(case.scores[metric] or 0))
+        direction = self.latest.own.direction(metric)
+        ordered = sorted(scored, key=lambda case: -direction * (case.scores[metric] or 0))
         best = ordered[: min(count, (len(ordered) + 1) // 2)]
         return {"best": best, "worst": ordered[len(best) :][::-1][:count]}
 
     @property
     def commands(self) -> list[str]:
         """What reproduces it."""
-        command, scorings = self.run.record.command, [each.arguments for each in self.run.evaluations] or [[]]
-        return list(dict.fromkeys(shlex.join(["harness", *command, *each]) for each in scorings if command))
+        record, commands = self.run.record, []
+        for each in self.run.evaluations:
+            command = [*record.command, *each.arguments]
+            # The same predictions may have been scored against another gold file or folder since.
+            if "--data" in command and each.dataset_path != record.environment.get("dataset_path", each.dataset_path):
+                command[command.index("--data") + 1] = each.dataset_path
+            commands.append(command)
+        commands = commands or [record.command]
+        return list(dict.fromkeys(shlex.join(["harness", *command]) for command in commands if record.command))
 
     def summary(self, examples: int) -> dict[str, Any]:
         record = self.run.record
@@ -80,7 +89,7 @@ class Standing:
 
 def _summary(scoring: Scoring) -> dict[str, Any]:
     evaluation, seeds = scoring.own.evaluation, scoring.with_seeds
-    shown = {"value", "signature", "unconfirmed", "caveat", "notes", "revisions"}
+    shown = {"value", "signature", "unconfirmed", "caveat", "notes", "revisions", "higher_is_better", "covered"}
     return evaluation.model_dump(include={"dataset", "synthetic", "protocol", "time", "unavailable"}) | {
         "scores": {
             name: score.model_dump(include=shown) | {"interval": scoring.intervals[name]}

@@ -6,12 +6,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ..disk import digest
-from ..errors import InputError
-from ..plugins.expression import parse, render, render_call
-from ..store.naming import display_label
-from ..store.runs import RunRecord
-from .model import Board, Row
+from ...disk import digest
+from ...errors import InputError
+from ...plugins.expression import parse, render, render_call
+from ...store.lookup import display_label
+from ...store.runs import RunRecord
+from ..model import Board, Row
 
 Place = tuple[str | int, ...]
 """The way to an option, such as ("members", 0, "k")."""

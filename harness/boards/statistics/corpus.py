@@ -5,8 +5,8 @@
 
 import numpy as np
 
-from ..plugins.pooling import pool
-from .statistics import BOUNDS, FLIPS, bootstrap_draws, random_signs
+from ...plugins.pooling import pool
+from .means import BOUNDS, FLIPS, bootstrap_draws, random_signs
 
 _TIE = 1e-9
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .model import LEVEL
+from ..model import LEVEL
 
 SEED = 0
 BOOTSTRAPS = 2_000
@@ -34,23 +34,41 @@ def flips_for(comparisons: int) -> int:
     return max(FLIPS, round(5 * comparisons / LEVEL) - 1)
 
 
-def bootstrap_intervals(values: np.ndarray) -> np.ndarray:
-    """The 95% percentile interval of each row's mean, as (low, high). NaN for a row with under two images."""
+def summed_by_patient(values: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
+    """With a column a patient in place of a column an image."""
+    if patients is None:
+        return values
+    order = np.argsort(patients, kind="stable")
+    return np.add.reduceat(values[:, order], np.unique(patients[order], return_index=True)[1], axis=1)
+
+
+def standardised(differences: np.ndarray) -> np.ndarray:
+    """Each row's sum, in standard deviations of that sum under random signs."""
+    sizes = np.linalg.norm(differences, axis=1)
+    return np.divide(differences.sum(axis=1), sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+
+
+def rounding_of_sums(differences: np.ndarray) -> np.ndarray:
+    return _TIE * np.abs(differences).sum(axis=1)
+
+
+def bootstrap_intervals(values: np.ndarray, patients: np.ndarray | None = None) -> np.ndarray:
+    """The 95% percentile interval of each row's mean, as (low, high). NaN with under two images or patients."""
     present = ~np.isnan(values)
-    counted = present.sum(axis=1)
-    means = np.nansum(values, axis=1) / np.maximum(counted, 1)
+    means = np.nansum(values, axis=1) / np.maximum(present.sum(axis=1), 1)
     # Centred, so that single precision spends its digits on the spread.
-    centred = np.where(present, values - means[:, None], 0).astype(np.float32)
-    gapped = ~present.all(axis=1)
-    weights = present[gapped].astype(np.float32)
+    centred = summed_by_patient(np.where(present, values - means[:, None], 0), patients).astype(np.float32)
+    counts = summed_by_patient(present.astype(np.float32), patients)
+    uneven = (counts != 1).any(axis=1)
+    weights, units = counts[uneven], counts.shape[1]
     shifts, done = np.full((BOOTSTRAPS, len(values)), np.nan), 0
-    for draws in bootstrap_draws(values.shape[1], len(values)):
-        drawn = np.full((len(draws), len(values)), float(values.shape[1]))
-        drawn[:, gapped] = draws @ weights.T
+    for draws in bootstrap_draws(units, len(values)):
+        drawn = np.full((len(draws), len(values)), float(units))
+        drawn[:, uneven] = draws @ weights.T
         np.divide(draws @ centred.T, drawn, out=shifts[done : done + len(draws)], where=drawn > 0)
         done += len(draws)
     intervals = np.full((len(values), 2), np.nan)
-    for row in np.flatnonzero(counted > 1):
+    for row in np.flatnonzero(np.count_nonzero(counts, axis=1) > 1):
         intervals[row] = means[row] + np.nanquantile(shifts[:, row], BOUNDS)
     return intervals
 
@@ -58,7 +76,7 @@ def bootstrap_intervals(values: np.ndarray) -> np.ndarray:
 def randomisation_p(differences: np.ndarray, flips: int = FLIPS) -> np.ndarray:
     """For each row, the two-sided p of its sum when each image's difference is given a random sign."""
     differences = np.nan_to_num(differences)
-    observed = np.abs(differences.sum(axis=1)) - _TIE * np.abs(differences).sum(axis=1)
+    observed = np.abs(differences.sum(axis=1)) - rounding_of_sums(differences)
     single = differences.astype(np.float32)
     as_extreme = np.zeros(len(differences))
     for signs in random_signs(flips, differences.shape[1], len(differences)):
@@ -66,17 +84,15 @@ def randomisation_p(differences: np.ndarray, flips: int = FLIPS) -> np.ndarray:
     return (as_extreme + 1) / (flips + 1)
 
 
-def holm(p: Sequence[float] | np.ndarray) -> np.ndarray:
-    """Holm's step-down adjustment of a family of p-values."""
-    order = np.argsort(p, kind="stable")
+def holm(p: Sequence[float] | np.ndarray, every_pair: bool = False) -> np.ndarray:
+    """Holm's step-down adjustment of a family of p-values.
+
+    With `every_pair` they are of rivals against a first row, and each step counts all pairs of the rows still left.
+    """
+    order, left = np.argsort(p, kind="stable"), np.arange(len(p), 0, -1)
     adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p)[order] * np.arange(len(order), 0, -1))
+    adjusted[order] = np.maximum.accumulate(np.asarray(p)[order] * (left * (left + 1) / 2 if every_pair else left))
     return np.minimum(adjusted, 1)
-
-
-def corrected_p(differences: np.ndarray) -> np.ndarray:
-    """The randomisation test of each row, with Holm's correction over the rows."""
-    return holm(randomisation_p(differences, flips_for(len(differences))))
 
 
 def bootstrap_draws(images: int, width: int) -> Iterator[np.ndarray]:

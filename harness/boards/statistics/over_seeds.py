@@ -7,13 +7,13 @@ mean into the seeds' part and the images' part, and gives each Student's quantil
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
-from .model import LEVEL, POWER
-from .statistics import paired_gaps
+from ..model import LEVEL, POWER
+from .means import holm, paired_gaps, summed_by_patient
 
 _SMALLEST_LOG_P = -12
 _BISECTIONS = 32
@@ -25,6 +25,7 @@ class Estimate:
 
     mean: float
     images: int
+    """Or patients, where they are known."""
     of_images: float
     of_seeds: float = 0
     of_both: float = 0
@@ -66,13 +67,18 @@ class Estimate:
         return math.sqrt(max(whole, for_images * self.of_images))
 
 
-def estimate_mean(table: np.ndarray) -> Estimate | None:
-    """None with under two images. An image that any seed leaves out is left out of all."""
-    table = table[:, ~np.isnan(table).any(axis=0)]
+def estimate_mean(table: np.ndarray, patients: np.ndarray | None = None) -> Estimate | None:
+    """None with under two images or patients. An image that any seed leaves out is left out of all."""
+    kept = ~np.isnan(table).any(axis=0)
+    if not kept.any():
+        return None
+    table = _per_patient(table, kept, patients)
     return _estimate(table.mean(axis=0), [(table, 1 / len(table))])
 
 
-def estimate_gap(first: np.ndarray, second: np.ndarray, unrepeated: bool = False) -> Estimate | None:
+def estimate_gap(
+    first: np.ndarray, second: np.ndarray, unrepeated: bool = False, patients: np.ndarray | None = None
+) -> Estimate | None:
     """The first minus the second, where their seeds are independent.
 
     With `unrepeated`, the side that has one row was trained too, and is taken to vary between seeds like the other.
@@ -80,9 +86,36 @@ def estimate_gap(first: np.ndarray, second: np.ndarray, unrepeated: bool = False
     kept = ~np.isnan(np.concatenate([first, second])).any(axis=0)
     if not kept.any():
         return None
-    first, second = first[:, kept], second[:, kept]
+    first, second = _per_patient(first, kept, patients), _per_patient(second, kept, patients)
     gaps = paired_gaps(first.mean(axis=0), second.mean(axis=0))
     return _estimate(gaps, [(table, 1 / len(table) + unrepeated) for table in (first, second)])
+
+
+def against_first(leads: Sequence[Estimate], direction: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of a first row's leads over its rivals: the least p that each may get, and a p to correct for every pair.
+
+    That correction reaches so far into the tail that the few degrees of freedom of one pair would hide any gap. So, as
+    in Tukey's test, the pairs share what they know of the seeds' variance. A row that varies far more than the others
+    would then be called worse too often, which Holm's correction of each pair's own p prevents.
+    """
+    typical = float(np.median([lead.of_seeds for lead in leads]))
+    # All the pairs hold the first row, so each further one adds half as many degrees of freedom.
+    sharing = [
+        replace(lead, of_seeds=max(lead.of_seeds, typical), seed_freedom=lead.seed_freedom * (len(leads) + 1) / 2)
+        for lead in leads
+    ]
+    own, shared = ([each.p if direction * each.mean > 0 else 1.0 for each in kind] for kind in (leads, sharing))
+    return holm(own), np.array(shared)
+
+
+def _per_patient(table: np.ndarray, kept: np.ndarray, patients: np.ndarray | None) -> np.ndarray:
+    """A value a patient, whose mean is that of the kept images, and varies as it does when patients are drawn."""
+    table = table[:, kept]
+    if patients is None:
+        return table
+    means = table.mean(axis=1, keepdims=True)
+    departures = summed_by_patient(table - means, patients[kept])
+    return means + departures * departures.shape[1] / table.shape[1]
 
 
 def _estimate(per_image: np.ndarray, tables: Sequence[tuple[np.ndarray, float]]) -> Estimate | None:

@@ -1,27 +1,29 @@
-"""Stored scores as arrays, each given to the procedure that suits it: of a mean, of a corpus score, or over seeds."""
+"""Stored scores as arrays, each given to the procedure that suits it: of single runs, or over seeds."""
 
+import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 from pydantic_core import from_json
 
-from ..errors import InputError
-from ..plugins.pooling import POOLINGS
-from .corpus_statistics import image_shares, percentile_intervals, resampled_scores, swapping_p
-from .model import Row
-from .seeds import Design
-from .statistics import bootstrap_intervals, paired_gaps, randomisation_p
+from ...errors import InputError
+from ...plugins.pooling import POOLINGS
+from ..model import Patients, Row
+from ..seeds import Design
+from .means import FLIPS, holm, paired_gaps
+from .sample import Sample
 
 if TYPE_CHECKING:
-    from .seed_statistics import Estimate
+    from .over_seeds import Estimate
 
 
 class Resampler:
     """Of one metric."""
 
-    def __init__(self, metric: str) -> None:
-        self._metric = metric
+    def __init__(self, metric: str, patients: Patients | None = None) -> None:
+        self._metric, self._stored_patients = metric, patients
         self._read: dict[str, np.ndarray] = {}
 
     def per_image(self, rows: Sequence[Row]) -> np.ndarray:
@@ -32,13 +34,8 @@ class Resampler:
         """A row's is NaN with under two images."""
         seeds = [row.scored(self._metric) for row in rows]
         intervals = np.full((len(rows), 2), np.nan)
-        single = [index for index, each in enumerate(seeds) if len(each) == 1]
-        runs = [seeds[index][0] for index in single]
-        if pooling := self._pooling(runs):
-            if runs[0].run.record.images > 1:
-                intervals[single] = percentile_intervals(resampled_scores(pooling, self._statistics(runs)))
-        elif runs:
-            intervals[single] = bootstrap_intervals(self.per_image(runs))
+        if single := [index for index, each in enumerate(seeds) if len(each) == 1]:
+            intervals[single] = self._sample([seeds[index][0] for index in single]).intervals()
         for index, each in enumerate(seeds):
             if len(each) > 1 and (estimate := self.estimate(Design(each, [], paired=False))):
                 # No mean lies beyond the scores of single images, and an F1 above 1 would only puzzle.
@@ -47,56 +44,71 @@ class Resampler:
         return intervals
 
     def p_values(self, designs: Sequence[Design], flips: int) -> np.ndarray:
+        """Uncorrected."""
         p = np.ones(len(designs))
-        single = [index for index, design in enumerate(designs) if not design.covers_seeds]
-        first, second = [designs[i].first[0] for i in single], [designs[i].second[0] for i in single]
-        if pooling := self._pooling(first + second):
-            p[single] = swapping_p(pooling, self._statistics(first), self._statistics(second), flips)
-        elif single:
-            p[single] = randomisation_p(paired_gaps(self.per_image(first), self.per_image(second)), flips)
+        if single := [index for index, design in enumerate(designs) if not design.covers_seeds]:
+            first, second = [designs[i].first[0] for i in single], [designs[i].second[0] for i in single]
+            p[single] = self._sample(second).p_against(self._sample(first), flips)
         for index, design in enumerate(designs):
             if design.covers_seeds and (estimate := self.estimate(design)):
                 p[index] = estimate.p
         return p
 
+    def against_best(self, designs: Sequence[Design], flips: int = FLIPS) -> np.ndarray:
+        """The first side of each is the best row. Corrected for its having been picked by these scores."""
+        best = designs[0].first[0]
+        direction = best.direction(self._metric)
+        single = [index for index, design in enumerate(designs) if not design.covers_seeds]
+        sample = self._sample([best, *(designs[index].second[0] for index in single)])
+        if len(single) == len(designs):
+            return sample.against_first(direction, flips)
+        from .over_seeds import against_first
+
+        least, steadied = np.ones((2, len(designs)))
+        if single:
+            least[single], steadied[single] = sample.each_against_first(direction, flips)
+        for paired in (True, False):
+            alike = (index for index, design in enumerate(designs) if design.covers_seeds and design.paired == paired)
+            if estimates := {index: estimate for index in alike if (estimate := self.estimate(designs[index]))}:
+                least[list(estimates)], steadied[list(estimates)] = against_first(list(estimates.values()), direction)
+        return np.maximum(least, holm(steadied, every_pair=True))
+
     def gap_interval(self, design: Design) -> tuple[float, float] | None:
-        runs, estimate = design.first + design.second, self.estimate(design)
+        estimate = self.estimate(design)
         if estimate is None or design.covers_seeds:
             return estimate.interval if estimate else None
-        if pooling := self._pooling(runs):
-            first, second = resampled_scores(pooling, self._statistics(runs)).T
-            low, high = percentile_intervals(first - second).tolist()
-        else:
-            low, high = bootstrap_intervals(paired_gaps(*self.per_image(runs))[None])[0].tolist()
-        return low, high
+        low, high = self._sample(design.first + design.second).gap_interval().tolist()
+        return None if math.isnan(low) else (low, high)
 
     def estimate(self, design: Design) -> "Estimate | None":
         """Of the first side minus the second, if there is a second."""
         # Here, since a board without seeds should not wait for scipy.
-        from .seed_statistics import estimate_gap, estimate_mean
+        from .over_seeds import estimate_gap, estimate_mean
 
-        runs = design.first + design.second
-        pooling = self._pooling(runs)
-        table = image_shares(pooling, self._statistics(runs)) if pooling else self.per_image(runs)
+        table, patients = self._sample(design.first + design.second).shares()
         first, second = np.split(table, [len(design.first)])
         if design.paired or not design.second:
-            return estimate_mean(paired_gaps(first, second) if design.paired else first)
-        return estimate_gap(first, second, design.unrepeated)
+            return estimate_mean(paired_gaps(first, second) if design.paired else first, patients)
+        return estimate_gap(first, second, design.unrepeated, patients)
 
-    def _pooling(self, runs: Sequence[Row]) -> str | None:
-        """Runs of one signature share it."""
-        pooling = runs[0].evaluation.scores[self._metric].pooling if runs else None
-        if pooling and pooling not in POOLINGS:
+    def _sample(self, runs: Sequence[Row]) -> Sample:
+        """Runs of one signature share their pooling."""
+        pooling = runs[0].evaluation.scores[self._metric].pooling
+        if not pooling:
+            return Sample(self.per_image(runs), None, self._patients)
+        if pooling not in POOLINGS:
             raise InputError(f"{self._metric} of the run {runs[0].run.id} is from a later release. Upgrade harness.")
-        return pooling
+        files = [(row, stored) for row in runs if (stored := row.evaluation.scores[self._metric].statistics)]
+        statistics = np.stack([self._array(row, stored.file, stored.sha256) for row, stored in files])
+        return Sample(statistics, pooling, self._patients)
+
+    @cached_property
+    def _patients(self) -> np.ndarray | None:
+        return np.array(self._stored_patients.numbers) if self._stored_patients else None
 
     def _values(self, row: Row) -> np.ndarray:
         score = row.evaluation.scores[self._metric]
         return self._array(row, score.file, score.sha256)
-
-    def _statistics(self, runs: Sequence[Row]) -> np.ndarray:
-        files = [(row, stored) for row in runs if (stored := row.evaluation.scores[self._metric].statistics)]
-        return np.stack([self._array(row, stored.file, stored.sha256) for row, stored in files], axis=1)
 
     def _array(self, row: Row, file: str, sha256: str) -> np.ndarray:
         if sha256 not in self._read:

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from rich.console import Console
 
-from ..boards.cases import Case
-from ..boards.context import Context
-from .spreadsheet import to_csv
-from .terminal import print_fields
-from .text import number
+from ...boards.analysis.cases import Case
+from ...boards.analysis.context import Context
+from ..formats.spreadsheet import to_csv
+from ..formats.terminal import print_fields
+from ..text import number
 
 
 def case_fields(case: Case, context: Context, called: str) -> list[tuple[str, str]]:
@@ -20,10 +20,16 @@ def case_fields(case: Case, context: Context, called: str) -> list[tuple[str, st
     ]
 
 
+def gold_fields(case: Case, context: Context) -> list[tuple[str, str]]:
+    if case.references:
+        return [(f"gold {place}", context.as_text(each)) for place, each in enumerate(case.references, 1)]
+    return [] if case.gold is None else [("gold", context.as_text(case.gold))]
+
+
 def print_case(console: Console, case: Case, context: Context, scores: str) -> None:
     console.print()
     fields = [("image", f"{case.id}  {scores}".rstrip())]
-    fields += [] if case.gold is None else [("gold", context.as_text(case.gold))]
+    fields += gold_fields(case, context)
     details = [(name, _as_text(said)) for name, said in case.details.items()]
     print_fields(console, fields + case_fields(case, context, "run") + details)
 
@@ -50,6 +56,7 @@ def cases_csv(cases: Sequence[Case], synthetic: bool) -> str:
         [case.scores for case in cases],
         [{f"{name}_details": _as_text(said) for name, said in case.details.items()} for case in cases],
         [{"synthetic": "synthetic"} if synthetic else {}] * len(cases),
+        [{f"gold_{place}": each for place, each in enumerate(case.references[1:], 2)} for case in cases],
         shorten_paths=False,
     )
 

@@ -3,11 +3,11 @@
 from collections.abc import Callable
 from typing import Any
 
-from ..boards.concepts import OTHER, ConceptReport
-from ..boards.model import Note
-from ..store.naming import display_name
-from .sheet import Column, Sheet
-from .text import number, place_of
+from ...boards.analysis.concepts import OTHER, ConceptReport
+from ...boards.model import Note
+from ...store.lookup import display_name
+from ..sheet import Column, Sheet
+from ..text import number, place_of
 
 Entry = dict[str, Any]
 Headings = dict[str, str]

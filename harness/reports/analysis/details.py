@@ -5,15 +5,15 @@ import json
 from rich.console import Console
 from rich.text import Text
 
-from ..boards.cases import metrics_in_order
-from ..boards.model import Row
-from ..boards.standing import Scoring, Standing
-from ..console import printable
-from ..store.naming import display_label, display_name
+from ...boards.analysis.cases import metrics_in_order
+from ...boards.analysis.standing import Scoring, Standing
+from ...boards.model import Row
+from ...console import printable
+from ...store.lookup import display_label, display_name
+from ..formats.terminal import print_fields, print_heading, print_title
+from ..notes import not_above_constant
+from ..text import duration, number, percent, span, with_spread
 from .cases import print_case
-from .notes import not_above_constant
-from .terminal import print_fields, print_heading, print_title
-from .text import duration, number, percent, span, with_spread
 
 
 def print_run(console: Console, standing: Standing, examples: int) -> None:
@@ -23,6 +23,7 @@ def print_run(console: Console, standing: Standing, examples: int) -> None:
         ("run", run.id + f", repeat {record.repeat} of {record.repeat_of}" * bool(record.repeat)),
         ("system", display_label(record) * bool(record.name)),
         ("predicts", f"{record.task} for {record.images:,} {record.split} images"),
+        *[("chosen", f"from {by.count} settings, by {by.metric} on {by.split}") for by in [record.chosen] if by],
         *standing.marks.items(),
         *(_variety(standing.latest.own) if standing.latest else []),
         ("made", record.created[:19].replace("T", " ") + " UTC"),
@@ -39,7 +40,7 @@ def print_run(console: Console, standing: Standing, examples: int) -> None:
         "Options": _spelled(record.options),
         "Lineage": lineage,
         "Hub revisions": [entry for each in record.lineage for entry in each.revisions.items()],
-        "Statistics": [(name, f"{value:.4g}") for name, value in record.stats.items()],
+        "Statistics": [(name, f"{value:z.4g}") for name, value in record.stats.items()],
         "Environment": _spelled(record.environment),
     }
     for heading, entries in sections.items():
@@ -92,6 +93,9 @@ def _print_scores(console: Console, scoring: Scoring) -> None:
         if score := evaluation.scores.get(name):
             interval = span(scoring.intervals[name])
             remarks = [f"95% interval {interval}"] * bool(interval) + ["unconfirmed"] * score.unconfirmed
+            remarks += ["lower is better"] * (not score.higher_is_better)
+            if (share := scoring.own.coverage(name)) and (share < 1 or not score.higher_is_better):
+                remarks.append(f"covers {percent(share)} of the images")
             fields.append((name, "  ".join([number(score.value) or "no image was scored", *remarks])))
             if (spread := seeds.spread(name)) is not None:
                 each = ", ".join(number(seed.value(name)) for seed in seeds.scored(name))
@@ -100,6 +104,8 @@ def _print_scores(console: Console, scoring: Scoring) -> None:
             fields += [("", f"{model} at revision {revision}") for model, revision in score.revisions.items()]
         elif name in evaluation.unavailable:
             fields.append((name, f"unavailable: {evaluation.unavailable[name]}"))
+    if scoring.own.patients:
+        fields.append(("patients", scoring.own.patients.note))
     if seeds.repeats:
         fields.append(("seeds", f"runs {', '.join(seed.run.id for seed in seeds.repeats)}"))
     if seeds.beats_constant is False:

@@ -1,15 +1,16 @@
 """Sheets as booktabs tables that need no other package."""
 
+import math
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ..boards.model import Board, Note
-from .board_sheet import Layout, board_sheet, usual_columns
-from .sheet import Column, Sheet
-from .text import one_line, without_folders, wrap_name
+from ...boards.model import Board, Note
+from ..board_sheet import Layout, board_sheet, usual_columns
+from ..sheet import Column, Sheet
+from ..text import one_line, without_folders, wrap_name
 
 # What fits the text block of the standard article class in \footnotesize.
 _CHARACTERS_A_LINE = 75
@@ -36,6 +37,7 @@ _SPELLINGS = {
     "≥": r"$\geq$",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
+    "↓": r"$\downarrow$",
     "−": "$-$",
     "×": r"$\times$",
     "·": r"$\cdot$",
@@ -50,11 +52,12 @@ _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"r
 def paper_sheet(board: Board, layout: Layout) -> Sheet:
     """Unless the columns were chosen: the scores and p, and the interval too if it costs no further table."""
     if layout.columns is not None:
-        return board_sheet(board, layout.columns, layout.digits)
+        return board_sheet(board, layout.columns, layout.digits, for_readers=True)
     left_out = {"distinct", "copied", "time", "run", *board.metrics} - {*board.measured}
     usual = [name for name in usual_columns(board) if name not in left_out]
     choices = [usual, [name for name in usual if name != "interval"]]
-    sheet = min((board_sheet(board, each, layout.digits) for each in choices), key=lambda each: len(_panels(each)))
+    sheets = (board_sheet(board, each, layout.digits, for_readers=True) for each in choices)
+    sheet = min(sheets, key=lambda each: len(_panels(each)))
     empty = {name: why for row in board.rows for name, why in row.evaluation.unavailable.items() if name in left_out}
     sheet.notes += [Note("", f"{name} is left out. {why}") for name, why in empty.items()]
     return sheet
@@ -68,11 +71,11 @@ def to_latex(sheets: Sequence[Sheet]) -> str:
         labels[label] += 1
         lines += [f"% {_comment(str(note))}" for note in sheet.notes if note.advice]
         for index, tables in enumerate(_floats(sheet)):
-            lines += [r"\begin{table}[!htbp]", rf"\caption{{{_escape(sheet.title)}{' (continued)' * (index > 0)}}}"]
+            lines += [r"\begin{table}[!htbp]", rf"\caption{{{escape(sheet.title)}{' (continued)' * (index > 0)}}}"]
             lines += [rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}"] * (index == 0)
             lines += [r"\smallskip\footnotesize\centering\setlength{\tabcolsep}{4pt}"]
             lines += ["\n\\par\\medskip\n".join("\n".join(_tabular(sheet, *table)) for table in tables)]
-            if index == 0 and (facts := [_escape(note.fact) + r"\par" for note in sheet.notes if note.fact]):
+            if index == 0 and (facts := [escape(note.fact) + r"\par" for note in sheet.notes if note.fact]):
                 lines += [r"\par\smallskip\raggedright", *facts]
             lines += [r"\end{table}", ""]
     return "\n".join(lines)
@@ -80,7 +83,18 @@ def to_latex(sheets: Sequence[Sheet]) -> str:
 
 def _panels(sheet: Sheet) -> list[list[Column]]:
     """On paper, a name on two lines reads better than a second table."""
-    return replace(sheet, unbroken=0).panels(_CHARACTERS_A_LINE)
+    panels = replace(sheet, unbroken=0, columns=list(map(_widened, sheet.columns))).panels(_CHARACTERS_A_LINE)
+    columns = iter(sheet.columns)
+    return [[next(columns) for _ in panel] for panel in panels]
+
+
+def _widened(column: Column) -> Column:
+    """For measuring: a capital of its heading is nearly half again as wide as a digit."""
+    return replace(column, name=column.name + "0" * math.ceil(0.4 * sum(map(str.isupper, column.name))))
+
+
+def _name_width(sheet: Sheet, panel: list[Column]) -> int:
+    return sheet.name_width(list(map(_widened, panel)), _CHARACTERS_A_LINE)
 
 
 def _floats(sheet: Sheet) -> list[list[tuple[list[Column], list[int]]]]:
@@ -88,7 +102,7 @@ def _floats(sheet: Sheet) -> list[list[tuple[list[Column], list[int]]]]:
     floats: list[list[tuple[list[Column], list[int]]]] = [[]]
     used = 0
     for panel in _panels(sheet):
-        width = sheet.name_width(panel, _CHARACTERS_A_LINE)
+        width = _name_width(sheet, panel)
         heights = [len(wrap_name(name, width)) for name in sheet.keys[-1].cells]
         for row, height in enumerate(heights):
             # A further panel starts in this float only if it ends here too.
@@ -105,18 +119,18 @@ def _floats(sheet: Sheet) -> list[list[tuple[list[Column], list[int]]]]:
 
 def _tabular(sheet: Sheet, panel: list[Column], rows: list[int]) -> list[str]:
     columns, name = sheet.keys + panel, sheet.keys[-1]
-    width = sheet.name_width(panel, _CHARACTERS_A_LINE)
+    width = _name_width(sheet, panel)
     wraps = width < name.width
     name_format = f"p{{{width * _EM_A_CHARACTER:.1f}em}}" if wraps else "l"
     formats = "".join(name_format if column is name else "l" if column.left else "r" for column in columns)
     lines = [rf"\begin{{tabular}}{{@{{}}{formats}@{{}}}}", r"\toprule"]
-    lines += [" & ".join(_escape(column.name) for column in columns) + r" \\", r"\midrule"]
+    lines += [" & ".join(escape(column.name) for column in columns) + r" \\", r"\midrule"]
     for row in rows:
         if row == sheet.rule:
             lines.append(r"\midrule")
         cells = []
         for column in columns:
-            text = _escape(column.cells[row])
+            text = escape(column.cells[row])
             if column is name and wraps:
                 is_too_long = len(name.cells[row]) > width
                 text = r"\raggedright " + (text.replace("(", r"(\allowbreak{}") if is_too_long else text)
@@ -129,9 +143,15 @@ def _comment(text: str) -> str:
     return one_line(without_folders(text)).encode("ascii", "ignore").decode().strip()
 
 
-def _escape(text: str) -> str:
+def escape(text: str) -> str:
     characters = unicodedata.normalize("NFC", one_line(without_folders(text)))
     return "".join(map(_spell, characters)).replace("--", "-{}-")
+
+
+def as_paragraph(text: str) -> str:
+    """A signature has no spaces, so a line may also break after its parts."""
+    breakable = re.sub(r"(\\textbar\{\}|/)", r"\1\\allowbreak{}", escape(text))
+    return rf"{{\sloppy {breakable}\par}}"
 
 
 def _spell(character: str) -> str:

@@ -4,42 +4,48 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from .. import __version__
-from ..boards.breakdowns import by_frequency, by_modality
-from ..boards.cases import GuidingTags
-from ..boards.context import Context
-from ..boards.model import LEVEL, Board, Row
-from ..boards.seeds import seed_untested
-from ..boards.sweeps import Sweep, sweeps_of
-from ..boards.uncertainty import Uncertainty
-from ..console import warn
-from ..store.damage import Damaged
-from ..workspace.home import Workspace
-from .board_sheet import metric_column, names_of, rank_of, short_ids, usual_columns
-from .curves import charts_of, inline_svg
+from ... import __version__
+from ...boards.analysis.breakdowns import by_frequency, by_modality
+from ...boards.analysis.cases import GuidingTags
+from ...boards.analysis.context import Context
+from ...boards.analysis.sweeps import Sweep, sweeps_of
+from ...boards.model import LEVEL, Board, Row
+from ...boards.seeds import seed_untested
+from ...boards.statistics.uncertainty import Uncertainty
+from ...console import say, warn
+from ...store.damage import Damaged
+from ...workspace.home import Workspace
+from ..board_sheet import metric_column, names_of, rank_of, short_ids, usual_columns
+from ..curves import charts_of, inline_svg
+from ..notes import LOWER, ONE_SEED, board_notes
+from ..sheet import Sheet
+from ..text import duration, number, one_line, p_value, percent, span, without_folders
 from .gallery import Selection, gallery_cards
-from .notes import ONE_SEED, board_notes
-from .sheet import Sheet
-from .text import duration, number, one_line, p_value, percent, span, without_folders
 
 _TOP = 10
 
 
 def boards_page(boards: Sequence[Board], workspace: Workspace, gallery: Selection) -> str:
     uncertainty = Uncertainty(workspace)
-    return _render("boards.html", [_view(board, workspace, uncertainty, gallery) for board in boards])
+    views = [_view(board, workspace, uncertainty, gallery) for board in boards]
+    if with_gold := [
+        f"{board.dataset} {board.split}" for board, view in zip(boards, views, strict=True) if view["gold"]
+    ]:
+        say(f"note: The page holds gold labels of {', '.join(dict.fromkeys(with_gold))}. --no-gold leaves them out.")
+    return render("boards.html", views)
 
 
 def sheets_page(sheets: Sequence[Sheet]) -> str:
-    return _render("sheets.html", sheets)
+    return render("sheets.html", sheets)
 
 
-def _render(template: str, sections: Sequence[object]) -> str:
+def render(template: str, sections: Sequence[object], package: str = "harness.reports", **values: object) -> str:
+    """The templates of `package` may extend those of the board."""
     environment = Environment(
-        loader=PackageLoader("harness.reports"),
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("harness.reports")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -51,16 +57,17 @@ def _render(template: str, sections: Sequence[object]) -> str:
     environment.filters["plain"] = lambda text: one_line(without_folders(text))
     environment.filters["breakable"] = lambda name: Markup("(<wbr>").join(one_line(name).split("("))
     return environment.get_template(template).render(
-        sections=sections, version=__version__, level=LEVEL, one_seed=ONE_SEED
+        sections=sections, version=__version__, level=LEVEL, one_seed=ONE_SEED, lower=LOWER, **values
     )
 
 
 def _view(board: Board, workspace: Workspace, uncertainty: Uncertainty, gallery: Selection) -> dict[str, object]:
-    context = _context(board, workspace)
+    context = _context(board, workspace, gallery.with_gold)
     top = [row for row in board.ranked if row.resamplable(board.metric)][:_TOP]
     charts = charts_of(board, list(filter(_is_worth_a_chart, sweeps_of(board))))
     ids, tags = short_ids(board.rows), GuidingTags(workspace)
     intervals = {name: uncertainty.intervals(board.rows, name) for name in board.metrics}
+    cards = gallery_cards(board, context, uncertainty, tags, gallery) if gallery.size and context else []
     return {
         "title": board.title,
         "board": board,
@@ -77,8 +84,9 @@ def _view(board: Board, workspace: Workspace, uncertainty: Uncertainty, gallery:
         "charts": [(each, {name: inline_svg(each, name, uncertainty) for name in each.metrics}) for each in charts],
         "top": top,
         "grid": _grid(top, board.metric or "", uncertainty),
-        "cards": gallery_cards(board, context, uncertainty, tags, gallery) if gallery.size and context else [],
-        "order": gallery.order,
+        "cards": cards,
+        "gold": any(card.gold for card in cards),
+        "order": gallery.order if (context and context.gold) or gallery.order != "worst" else "even",
         **_breakdowns(board, top, context, uncertainty),
     }
 
@@ -93,13 +101,14 @@ def _shown(board: Board) -> list[str]:
     return [name for name in usual_columns(board) if name not in empty]
 
 
-def _context(board: Board, workspace: Workspace) -> Context | None:
-    context = Context(workspace, board.rows[0].run, board.rows[0].evaluation)
+def _context(board: Board, workspace: Workspace, with_gold: bool) -> Context | None:
+    context = Context(workspace, board.rows[0].run, board.rows[0].evaluation, with_gold)
     try:
-        return context if context.gold else None
+        _ = context.gold
     except Damaged as error:
         warn(f"{error} Until then, {board.title} has no gallery and no breakdowns.")
         return None
+    return context
 
 
 def _bars(board: Board) -> dict[Row, list[float]]:
@@ -117,7 +126,7 @@ def _grid(top: list[Row], metric: str, uncertainty: Uncertainty) -> dict[tuple[R
     for (one, other), p in zip(pairs, uncertainty.tests(pairs, metric), strict=True):
         difference = (one.value(metric) or 0) - (other.value(metric) or 0)
         untested = seed_untested(one, other, metric)
-        grid[one, other], grid[other, one] = (difference, p, untested), (-difference or 0, p, untested)
+        grid[one, other], grid[other, one] = (difference, p, untested), (-difference, p, untested)
     return grid
 
 

@@ -5,16 +5,16 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..boards.model import Board
-from ..boards.published import PublishedTable
-from ..store.naming import display_label
-from .text import one_line, without_folders
+from ...boards.model import Board
+from ...boards.published import PublishedTable
+from ...store.lookup import display_label
+from ..text import one_line, without_folders
 
 
 def boards_csv(boards: Sequence[Board]) -> str:
-    rows, scores, additions = [], [], []
+    rows, scores, additions, last = [], [], [], []
     for board in boards:
-        metrics = board.metrics
+        metrics, patients = board.metrics, known.count if (known := board.patients) else None
         for row in board.rows:
             low, high = row.interval or (None, None)
             fields = {
@@ -53,8 +53,14 @@ def boards_csv(boards: Sequence[Board]) -> str:
                 }
                 | {f"{name}_spread": spread for name in metrics if (spread := row.spread(name)) is not None}
             )
+            summary = row.summary()
+            last.append(
+                {"lower_is_better": " ".join(summary["lower_is_better"]), "patients": patients}
+                | {name: summary[name] for name in ("chosen_from", "chosen_on", "chosen_by")}
+                | {f"{name}_coverage": share for name, share in summary["coverage"].items()}
+            )
     # These follow the scores, so that a program that counts columns finds the others where they were.
-    return to_csv(rows, scores, additions)
+    return to_csv(rows, scores, additions, last)
 
 
 def published_csv(tables: Sequence[PublishedTable]) -> str:

@@ -9,8 +9,8 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.text import Text
 
-from .sheet import GAP, Column, Sheet
-from .text import one_line, wrap, wrap_name
+from ..sheet import GAP, Column, Sheet
+from ..text import one_line, wrap, wrap_name
 
 _BOLD, _DIM = Style(bold=True), Style(dim=True)
 

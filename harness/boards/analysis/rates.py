@@ -1,0 +1,112 @@
+"""The clinical error rates of runs that were not scored with them, computed for one comparison."""
+
+import math
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from ...console import activity
+from ...data.split import Split, field_digest
+from ...disk import digest, digest_bytes
+from ...errors import HarnessError
+from ...store.records import ScoreRecord
+from ...store.runs import Run
+from ...workspace.home import Workspace
+from ..model import Row
+from ..seeds import as_one_row
+from ..statistics.uncertainty import board_cache
+from .context import Context
+
+if TYPE_CHECKING:
+    from ...execution.scoring.metric_set import ReadyMetric
+
+RATES = ("wrong_modality", "wrong_region", "wrong_side", "wrong_negation", "unsupported_findings")
+# Two runs on the challenge's largest split fit. More would keep `compare` waiting for a minute.
+_MOST_CAPTIONS = 40_000
+
+
+@dataclass
+class Rescored:
+    rows: Sequence[Row]
+    metrics: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _RunInMemory(Run):
+    """Its new scores are not stored with it, since looking at a run must not change its board."""
+
+    contents: dict[str, bytes]
+
+    def read(self, name: str, sha256: str) -> bytes:
+        return self.contents[name] if name in self.contents else super().read(name, sha256)
+
+
+def with_rates(workspace: Workspace, rows: Sequence[Row], known: Collection[str]) -> Rescored:
+    """The rows, on the same images and gold, with the rates that are not `known`."""
+    first, wanted = rows[0], [name for name in RATES if name not in known]
+    if first.run.record.task != "captions" or not wanted:
+        return Rescored(rows)
+    if sum(len(row.seeds) for row in rows) * first.run.record.images > _MOST_CAPTIONS:
+        advice = f"Score both runs with --metrics {','.join(wanted)}."
+        return Rescored(rows, notes=[f"There are too many captions to check for clinical errors here. {advice}"])
+    try:
+        context = Context(workspace, first.run, first.evaluation)
+        if not context.gold:
+            return Rescored(rows)
+        metrics, split = _ready(workspace, wanted), context.gold_captions()
+        with activity("Checking for clinical errors"):
+            rescored = [as_one_row([_scored(workspace, seed, metrics, split) for seed in row.seeds]) for row in rows]
+    except HarnessError as error:
+        return Rescored(rows, notes=[f"The captions were not checked for clinical errors. {error}"])
+    for row in rescored:
+        row.patients = first.patients
+    return Rescored(rescored, [each.name for each in metrics if all(row.scored(each.name) for row in rescored)])
+
+
+def _ready(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
+    from ...execution.scoring.metric_set import MetricSet
+    from ...registry import Registry
+    from ...settings import Settings, load_settings
+
+    # Of harness.toml only these metrics' options, such as a further vocabulary: no plug-in file is run.
+    options = {name: each for name, each in load_settings().set.items() if name in ("facts", *names)}
+    metric_set = MetricSet(Registry(), workspace, Settings(set=options), "quick", lambda: "cpu")
+    return [metric_set.ready(name, has_images=False) for name in names]
+
+
+def _scored(workspace: Workspace, seed: Row, metrics: list["ReadyMetric"], split: Split) -> Row:
+    remembered, captions = board_cache(workspace), [prediction["value"] for prediction in seed.run.predictions()]
+    gold = [seed.evaluation.gold, *(field_digest(split, name) for name in ("concepts", "manual_concepts"))]
+    scores = []
+    for ready in metrics:
+        key = digest("rate", ready.code, seed.run.record.predictions, gold)
+        if (content := remembered.get(key)) is None:
+            content = _as_lines(ready.score(captions, split).per_image)
+            remembered.put(key, content)
+        scores.append((ready, list(map(float, content.split()))))
+    return with_scores(seed, scores)
+
+
+def with_scores(seed: Row, scores: Sequence[tuple["ReadyMetric", Sequence[float]]]) -> Row:
+    """The run with these per-image scores in place of its stored ones."""
+    from ...execution.scoring.metric_set import total_of
+    from ...plugins.metric import Scores
+
+    run, records = _RunInMemory(seed.run.folder, seed.run.record, [], {}), {}
+    for ready, values in scores:
+        content = run.contents[ready.name] = _as_lines(values)
+        records[ready.name] = ScoreRecord(
+            value=total_of(Scores(values)),
+            signature=ready.signature,
+            signature_id=ready.signature_id,
+            file=ready.name,
+            sha256=digest_bytes(content),
+            higher_is_better=ready.metric.higher_is_better,
+            covered=sum(not math.isnan(value) for value in values),
+        )
+    return Row(run, seed.evaluation.model_copy(update={"scores": records}), seed.label)
+
+
+def _as_lines(values: Sequence[float]) -> bytes:
+    return "\n".join(repr(float(value)) for value in values).encode()

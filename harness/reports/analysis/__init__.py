@@ -1,0 +1,1 @@
+"""Reports on one or two runs."""

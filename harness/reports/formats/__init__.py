@@ -1,0 +1,1 @@
+"""Each format that a sheet or a board is written in."""
