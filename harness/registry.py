@@ -10,16 +10,16 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, overload
 
-from ..console import warn
-from ..disk import digest
-from ..errors import InputError, suggest
-from . import first_release
-from .blame import describe, file_of, place_of
-from .built_in import ENTRY_POINT_GROUP, is_built_in
-from .metric import Metric, Protocol
-from .options import Options
-from .source import forget_edited_modules, remember_modules
-from .system import Part
+from .compat import first_release
+from .console import warn
+from .disk import digest
+from .errors import InputError, suggest
+from .identity.built_in import ENTRY_POINT_GROUP, is_built_in
+from .identity.source import forget_edited_modules, remember_modules
+from .plugins.blame import describe, file_of, place_of
+from .plugins.metric import Metric, Protocol
+from .plugins.options import Options
+from .plugins.system import Part
 
 _KINDS: dict[str, type] = {"system": Part, "metric": Metric, "protocol": Protocol}
 

@@ -1,4 +1,4 @@
-"""Running release 0.1, taken from the repository's history, and running an edited copy of today's code."""
+"""Running an earlier release, taken from the repository's history, and running an edited copy of today's code."""
 
 import io
 import json
@@ -11,15 +11,16 @@ from pathlib import Path
 
 from support import ROOT, needs
 
-COMMIT = "88d31d2"
+COMMITS = {"0.1": "88d31d2", "0.2": "a09b383"}
 PACKAGES = ("systems", "metrics", "leaderboards")
 
 
-def check_out(folder):
+def check_out(release, folder):
     """The commit's files, with the packages also under site/ as an installation has them."""
+    commit = COMMITS[release]
     has_history = shutil.which("git") and (ROOT / ".git").exists()
-    archive = has_history and subprocess.run(["git", "-C", ROOT, "archive", COMMIT], capture_output=True).stdout
-    needs(archive, f"the commit {COMMIT} is not in this clone's history")
+    archive = has_history and subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True).stdout
+    needs(archive, f"the commit {commit} is not in this clone's history")
     with tarfile.open(fileobj=io.BytesIO(archive)) as files:
         files.extractall(folder, filter="data")
     install(folder, folder / "site")
@@ -30,7 +31,7 @@ def install(source, site):
     shutil.rmtree(site, ignore_errors=True)
     for name in ("harness", *PACKAGES):
         target = site / "harness" / ("" if name == "harness" else name)
-        shutil.copytree(source / name, target, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(source / name, target)
     return site
 
 
@@ -39,13 +40,15 @@ def edit(site, file, old, new):
     text = path.read_text("utf-8")
     assert text.count(old) == 1, (file, old)
     path.write_text(text.replace(old, new), "utf-8")
+    # Bytecode misses an edit that keeps the size and the second.
+    shutil.rmtree(path.with_name("__pycache__"), ignore_errors=True)
 
 
 def run_with(site, code, *arguments, **environment):
     """What the code prints as JSON, and its messages, with `harness` imported from `site`."""
     code = f"import harness, json, sys\nassert harness.__file__.startswith({str(site)!r})\n{code}"
     done = subprocess.run(
-        [sys.executable, "-B", "-c", code, *map(str, arguments)],
+        [sys.executable, "-c", code, *map(str, arguments)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT / "tests")])} | environment,
         capture_output=True,
         text=True,

@@ -40,6 +40,8 @@ def store(label, scores, *, split="test", task="captions", alpha=None, values=No
     gold_key = digest(ids, gold)[:16]
     rows = ({"id": image_id, "value": value} for image_id, value in zip(ids, gold, strict=True))
     write_atomically(workspace.gold / f"{gold_key}.jsonl", json_lines(rows), durable=False)
+    if isinstance(evaluated.get("groups"), list):
+        evaluated["groups"] = store_lines(run.folder, "scores/groups.jsonl", evaluated["groups"])
     records = {name: _score(run, name, *entry) for name, entry in scores.items()}
     defaults = {"dataset": "toy", "dataset_path": "gone", "protocol": "quick", "ranking": list(scores)}
     save_evaluation(workspace, run, Evaluation(gold=gold_key, time=now(), scores=records, **defaults | evaluated))
@@ -73,6 +75,7 @@ def _score(run, name, per_image, fields):
     signature = fields.get("signature", f"{name}|v:1")
     value = None if np.isnan(per_image).all() else float(np.nanmean(per_image))
     defaults = {"value": value, "signature": signature, "signature_id": digest(signature)[:16]}
+    defaults["covered"] = int((~np.isnan(per_image)).sum())
     return ScoreRecord(file=file, sha256=digest_bytes(content), **defaults | fields)
 
 

@@ -1,26 +1,27 @@
-"""After a default changes, the stored model is still reached, and its runs are told from the new default's."""
+"""A workspace keeps a release's defaults, and a label means one run under either set."""
 
+import json
 import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
-from typing import Annotated
 
 import miniature
 import pytest
 
 import harness
-from harness.systems import Frequent
+from harness.compat.releases import FIRST, LATEST
+from harness.execution.job import Job
+from harness.execution.running.describing import _ancestor
+from harness.settings import load_settings
+from harness.store.records import RunRecord
+from harness.store.relabelling import relabel
+from harness.suites import load_suite
 
+WORKSPACES = Path(__file__).with_name("workspaces")
 PLUGIN = """
-from typing import Annotated
 import harness
-
-class Words(harness.Part):
-    name = "words"
-    version = "1"
-    class Options(harness.Options):
-        row: int = 0
-    def fit(self, data):
-        return data.train.captions[self.options.row]
 
 class Says(harness.Captioner):
     name = "says"
@@ -28,112 +29,120 @@ class Says(harness.Captioner):
     class Options(harness.Options):
         tags: harness.TaggerRef = "frequent"
         ending: str = "."
-    def builds_on(self):
-        return super().builds_on() | {"words": "words"}
     def predict(self, images):
-        words = self.parts["words"].model.state
-        return [words + " ".join(tags.value) + self.options.ending for tags in self.parts["tags"].predict(images)]
+        return [" ".join(tags.value) + self.options.ending for tags in self.parts["tags"].predict(images)]
 """
 
 
-@pytest.fixture(autouse=True)
+@pytest.fixture
 def project(squares):
     Path("mine.py").write_text(PLUGIN)
     with Path("harness.toml").open("a") as file:
         file.write('plugin = ["mine.py"]\n')
 
 
-@pytest.fixture
-def upgrade(monkeypatch):
-    """A release in which `frequent` has another default, and a new option that is on by default."""
-
-    class Options(harness.Options):
-        k: int = 4
-        smooth: Annotated[bool, harness.Added(False)] = True
-
-    return lambda: monkeypatch.setattr(Frequent, "Options", Options)
+def open_stored(name):
+    shutil.copytree(WORKSPACES / name, ".", dirs_exist_ok=True)
 
 
-def offered(outcome):
-    return [shlex.split(line)[1:] for line in outcome.err.splitlines() if line.startswith("  harness ")]
+def kept(cli):
+    return cli("defaults").out.split()[-1].rstrip(".")
 
 
-def board():
-    return {row["run"]: (row["label"], row["marks"]) for row in harness.leaderboard()}
+@pytest.mark.parametrize(("stored", "defaults"), [("format-1", FIRST), ("release-0.2", LATEST)])
+def test_a_workspace_keeps_its_defaults_whatever_is_written_later(cli, stored, defaults):
+    open_stored(stored)
+    assert kept(cli) == defaults and not Path("home/workspace.json").exists()
+    notes = [line for line in cli("eval", "--system", "frequent", "--k", "2").err.splitlines() if "defaults" in line]
+    assert len(notes) == (defaults == FIRST) and kept(cli) == defaults
+    for run in cli("runs", "--json").json:
+        cli("runs", "remove", run["run"])
+    assert kept(cli) == defaults
 
 
-OLD = "frequent(k=3, smooth=false)"
+def test_one_command_moves_it_on(cli):
+    open_stored("format-1")
+    note = next(line for line in cli("eval", "--system", "by_shade").err.splitlines() if "defaults" in line)
+    cli(*shlex.split(note.partition(": harness ")[2]))
+    assert kept(cli) == LATEST and "defaults" not in cli("eval", "--system", "by_shade").err
+    assert "0.1, or 0.2" in cli("defaults", "7", status=2).err
+    Path("home/workspace.json").write_text("{")
+    assert "harness defaults" in cli("leaderboard", status=2).err
 
 
-@pytest.mark.parametrize(
-    ("system", "spelled"),
-    [
-        ("frequent", OLD),
-        ("frequent(k=4)", "frequent(smooth=false)"),
-        ("shuffled(tags=union(frequent, gold))", f"shuffled(tags=union({OLD}, gold))"),
-        ('says(ending="it\'s $1, (x)")', f'says(ending="it\'s $1, (x)", tags={OLD})'),
-    ],
-)
-def test_the_printed_command_reaches_the_old_run(cli, upgrade, system, spelled):
-    [old] = cli("eval", "--system", system, "--limit", "7", "--json").json
-    marks = board()[old["run"]][1]
-    upgrade()
-    outcome = cli("eval", "--system", system, "--limit", "7", "--json")
-    [new], [command] = outcome.json, offered(outcome)
-    assert outcome.err.index("defaults have changed") < outcome.err.index("Fitting")
-    assert new["run"] != old["run"]
-    assert board() == {old["run"]: (spelled, marks), new["run"]: (new["label"], marks)} and new["label"] != spelled
-    reproduce = cli("show", old["run"]).out.splitlines()[-1]
-    for words in (command, shlex.split(reproduce)[1:]):
-        again = cli(*words, "--json")
-        assert again.json[0]["run"] == old["run"] and "Fitting" not in again.err and not offered(again)
-    assert not offered(cli("eval", "--system", system, "--split", "test"))
+def test_a_new_workspace_has_the_latest_even_after_an_import_or_a_flag(cli, monkeypatch):
+    open_stored("format-1")
+    cli("export", "--all", "--out", "old.zip")
+    monkeypatch.setenv("HARNESS_HOME", "new")
+    cli("import", "old.zip")
+    assert kept(cli) == LATEST
+    cli("eval", "--system", "frequent", "--defaults", "0.1")
+    assert kept(cli) == LATEST
 
 
-def test_nothing_is_offered_unless_the_earlier_defaults_reach_a_whole_model(cli, upgrade):
-    harness.evaluate("frequent", k=[1, 3])
-    upgrade()
-    assert not offered(cli("eval", "--system", "frequent", "--k", "2"))
-    assert len(offered(cli("fit", "--system", "frequent", "--k", "1,3"))) == 2
-    for folder in miniature.model_folders("frequent"):
-        (folder / "state.json").write_text("damaged")
-    assert not offered(cli("eval", "--system", "frequent"))
+def test_suites_keep_their_runs(cli):
+    systems = lambda *named: [entry.system for entry in load_suite(*named).entries]  # noqa: E731
+    latest = systems("best")
+    open_stored("format-1")
+    assert systems("best") == systems("best", "0.1") != latest == systems("best", "0.2")
+    assert load_suite("controls").defaults["defaults"] == LATEST and "defaults" not in load_suite("baselines").defaults
 
 
-def test_the_command_also_holds_against_harness_toml(cli, upgrade):
-    [old] = harness.evaluate("frequent", k=4)
-    upgrade()
-    with Path("harness.toml").open("a") as file:
-        file.write("[systems.frequent]\nk = 1\n")
-    [command] = offered(cli("eval", "--system", "frequent", "--k", "4"))
-    assert cli(*command, "--json").json[0]["run"] == old["run"]
+EXPRESSIONS = [
+    "instructblip",
+    "instructblip(beams=5)",
+    "instructblip(beams=2, seed=3, keep=best, max_tokens=20)",
+    "instructblip(checkpoint=folder)",
+    "tuples_dmm(alpha=0.3, pairs=all)",
+    "dmmcs(captioner=rephraser(draft=instructblip(learning_rate=0.001)), tags=knn(encoder=some/encoder))",
+    "consensus(nearest, instructblip, synthesizer, k=3)",
+    "knn",
+]
 
 
-def test_a_part_that_no_option_leads_to_is_set_in_harness_toml(cli):
-    [old] = harness.evaluate("says")
-    Path("mine.py").write_text(
-        PLUGIN.replace("row: int = 0", "row: int = 0\n        n: Annotated[int, harness.Added(1)] = 2")
-    )
-    outcome = cli("eval", "--system", "says")
-    with Path("harness.toml").open("a") as file:
-        file.write(outcome.err.partition("harness.toml:")[2].partition("Fitting")[0])
-    assert cli(*offered(outcome)[0], "--json").json[0]["run"] == old["run"]
+@pytest.mark.parametrize("size", ["compact", "paper"])
+@pytest.mark.parametrize(("made", "shown"), [(FIRST, LATEST), (LATEST, FIRST)])
+def test_a_label_spelled_for_other_defaults_is_the_one_that_they_give_the_run(squares, monkeypatch, size, made, shown):
+    planners = {each: Job(load_settings(defaults=each, models=size)).planner for each in (made, shown)}
+    monkeypatch.setattr("harness.execution.planning.planner.checkpoint_digest", lambda name, *_: name)
+    monkeypatch.setattr("harness.execution.running.describing.revisions", lambda names: {})
+    for expression in EXPRESSIONS:
+        node = planners[made].resolve(expression)
+        lineage = [_ancestor(part, None) for part in node.lineage]
+        fields = {"label": node.label, "options": node.shown_options, "lineage": lineage, "versions": node.versions}
+        record = RunRecord.model_construct(**fields, defaults=made, models=size, command=[node.label])
+        relabel(record, shown)
+        again = planners[shown].resolve(record.label)
+        assert (again.key, again.label, again.shown_options) == (node.key, record.label, record.options), expression
+        assert "tagger=none" not in record.label
+        relabel(record, made)
+        assert record.command[0] == node.label
 
 
-def test_runs_of_a_plugin_whose_default_changed_are_told_apart(cli):
+def test_a_board_loads_no_system_or_metric():
+    open_stored("release-0.2")
+    code = "import harness, sys, json; assert harness.leaderboard(); print(json.dumps(list(sys.modules)))"
+    modules = json.loads(subprocess.run([sys.executable, "-c", code], capture_output=True, check=True).stdout)
+    assert [name for name in modules if name.startswith(("harness.systems", "harness.metrics", "torch"))] == []
+
+
+def test_a_system_keeps_options_that_later_flags_are_named_after(cli, project):
+    added = 'defaults: str = "a"\n        choose_on: str = "b"\n        dry_run: bool = False\n        ending:'
+    Path("mine.py").write_text(PLUGIN.replace("ending:", added))
+    [run] = cli("eval", "--system", "says", "--defaults", "x", "--choose-on", "test", "--dry-run", "--json").json
+    assert run["label"] == "says(defaults=x, choose_on=test, dry_run=true)"
+    assert harness.evaluate("says", defaults="x", choose_on="test", dry_run=True)[0]["run"] == run["run"]
+
+
+def test_runs_of_a_plugin_whose_default_changed_are_told_apart(project):
     [old] = harness.evaluate("says")
     Path("mine.py").write_text(PLUGIN.replace('ending: str = "."', 'ending: str = "!"'))
     [new] = harness.evaluate("says")
-    assert board() == {old["run"]: ("says(ending=.)", {}), new["run"]: ("says(ending=!)", {})}
+    board = {row["run"]: (row["label"], row["marks"]) for row in harness.leaderboard()}
+    assert board == {old["run"]: ("says(ending=.)", {}), new["run"]: ("says(ending=!)", {})}
 
 
-def test_repeats_keep_the_label_of_their_first_run(cli, upgrade):
-    cli("eval", "--system", "shuffled(tags=frequent, seed=2)", "--seeds", "2")
-    upgrade()
-    assert [row["label"] for row in cli("runs", "--json").json] == [f"shuffled(tags={OLD}, seed=2)"] * 2
-
-
-def test_the_guiding_tags_are_stored_with_the_captions(cli):
+def test_the_guiding_tags_are_stored_with_the_captions(project):
     [run], [tags] = harness.evaluate("says(tags=gold)"), harness.evaluate("gold")
     stored = Path("home/runs", run["run"], "tags.jsonl").read_text().splitlines()
     assert stored == [str(value).replace("'", '"') for value in miniature.values_of(tags)]

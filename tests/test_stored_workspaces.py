@@ -1,4 +1,4 @@
-"""Workspaces written by each format version must go on opening whole. Never regenerate them."""
+"""Workspaces written by each release must go on opening whole. Never regenerate them."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ import pytest
 
 import harness
 
-VERSIONS = sorted(Path(__file__).with_name("workspaces").glob("format-*"))
+VERSIONS = sorted(Path(__file__).with_name("workspaces").iterdir())
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda path: path.name)
@@ -28,7 +28,8 @@ def test_its_runs_are_ranked_compared_shown_and_submitted(stored, cli):
     outcome = cli("leaderboard", "--format", "json")
     assert [{key: row[key] for key in stored[0]} for row in outcome.json] == stored
     assert outcome.err == f"{outcome.json[0]['board']}: Ranked by rouge1, because no run has bertscore.\n"
-    first, second = (row for row in stored if row["task"] == "captions")
+    assert not any("stale" in row["marks"] for row in outcome.json)
+    first, second, *_ = (row for row in stored if row["task"] == "captions")
     difference = cli("compare", first["run"], second["run"], "--json").json["rouge1"]["difference"]
     assert difference == pytest.approx(first["scores"]["rouge1"] - second["scores"]["rouge1"])
     assert "synthetic" in cli("show", first["run"]).out

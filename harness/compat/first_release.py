@@ -9,8 +9,8 @@ VERSION = "1"
 
 
 @cache
-def _table(name: str = "first_release") -> dict[str, Any]:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text("utf-8"))
+def _table() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
 
 
 def files_of(built_in: type) -> dict[str, str]:
@@ -22,12 +22,6 @@ def files_of(built_in: type) -> dict[str, str]:
 def options_of(built_in: type) -> list[str] | None:
     entry = _table()["classes"].get(built_in.__qualname__)
     return entry["options"].split() if entry else None
-
-
-def defaults_of(name: str, size: str) -> list[str]:
-    """Expressions that spell out a system's defaults, each to be laid over the one before."""
-    sizes = _table("first_defaults")
-    return [sizes[each][name] for each in dict.fromkeys(["compact", size]) if name in sizes[each]]
 
 
 @cache

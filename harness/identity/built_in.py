@@ -3,9 +3,8 @@
 from functools import cache
 from importlib.metadata import entry_points
 
-from .base import Plugin
-from .metric import Metric
-from .tools import TOOLS
+from ..plugins.base import Plugin
+from ..plugins.metric import Metric
 
 ENTRY_POINT_GROUP = "harness.plugins"
 
@@ -21,8 +20,3 @@ def built_ins() -> dict[str, type[Plugin]]:
     members = [member for point in points for member in vars(point.load()).values()]
     classes = [each for each in members if isinstance(each, type) and issubclass(each, Plugin) and "name" in vars(each)]
     return {"metric " * issubclass(cls, Metric) + cls.name: cls for cls in classes}
-
-
-def present_versions() -> dict[str, str]:
-    tools = {f"toolkit.{name}": tool.version for name, tool in TOOLS.items()}
-    return {name: str(cls.version) for name, cls in built_ins().items()} | tools

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..disk import digest_bytes
-from .blame import is_library
+from ..plugins.blame import is_library
 
 _loaded: dict[Path, str] = {}
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from types import CellType, CodeType, FunctionType
 
 from ..disk import digest_bytes
-from .blame import is_library
-from .options import Options
+from ..plugins.blame import is_library
+from ..plugins.options import Options
 from .source import Mentions
 
 Named = tuple[str, object]

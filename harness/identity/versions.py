@@ -1,6 +1,5 @@
 """What stands for a plug-in's code in its key: a declared version, or else its source."""
 
-import ast
 import importlib.util
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +7,16 @@ from pathlib import Path
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
+from ..compat import first_release
+from ..compat.moved import present_homes
 from ..disk import digest, digest_bytes
-from ..moved import present_homes
-from . import first_release
-from .base import Plugin
-from .blame import file_of
-from .built_in import built_ins, is_built_in, present_versions
-from .options import Options, added_mark
+from ..plugins.base import Plugin
+from ..plugins.blame import CORE, file_of
+from ..plugins.options import Options, added_mark
+from ..plugins.system import Part
+from .built_in import built_ins, is_built_in
+from .declared import raised_tools, version_in_file
 from .source import Mentions, mentions_in, with_imports
-from .system import Part
 from .tools import TOOLS
 from .unfiled import describe_unfiled
 
@@ -36,9 +36,10 @@ class Code:
 def code_of(cls: type[Plugin], by_source: bool = False) -> Code:
     """With `by_source`, a user's class counts as if it declared no version."""
     if is_built_in(cls):
-        released = sorted(first_release.files_of(cls).values()) if cls.version == first_release.VERSION else []
-        own = {name: str(cls.version) for name, each in built_ins().items() if each is cls}
-        key = digest(cls.__qualname__, released, []) if released else digest(cls.name, cls.version)
+        ours = version_of(cls)
+        released = sorted(first_release.files_of(cls).values()) if ours == first_release.VERSION else []
+        own = {name: ours for name, each in built_ins().items() if each is cls}
+        key = digest(cls.__qualname__, released, []) if released else digest(cls.name, ours)
         return Code(key, frozenset(), own)
     classes = [base for base in cls.__mro__[:-1] if not is_built_in(base)]
     files = with_imports([path for base in classes if (path := file_of(base))])
@@ -67,18 +68,35 @@ def declared_version(cls: type) -> str | None:
     return None if version is None else str(version)
 
 
-def version_in_file(path: Path, qualname: str) -> str | None:
-    """What the class declares now, read without running the file. None if that cannot be told."""
-    try:
-        classes = [node for node in ast.walk(ast.parse(path.read_bytes())) if isinstance(node, ast.ClassDef)]
-        [body] = [node.body for node in classes if node.name == qualname.rpartition(".")[2]]
-        for node in body:
-            targets = node.targets if isinstance(node, ast.Assign) else [getattr(node, "target", None)]
-            if any(isinstance(target, ast.Name) and target.id == "version" for target in targets):
-                return str(ast.literal_eval(node.value))  # type: ignore[attr-defined]
-    except (OSError, SyntaxError, ValueError):
-        return None
-    return "none"
+def signed_version(metric: type[Plugin]) -> str | None:
+    """For a metric's signature. A subclass is other code, and inherits none."""
+    return version_of(metric) if is_built_in(metric) else vars(metric).get("version")
+
+
+def tool_files(name: str) -> set[Path]:
+    """The toolkit's files that a tool is made of."""
+    own = CORE.joinpath(*TOOLS[name].module.split(".")).with_suffix(".py")
+    return {own} | {path for path in with_imports([own]) if path.is_relative_to(CORE / "toolkit")}
+
+
+def tools_behind(built_in: type) -> set[str]:
+    """The tools that its files name, and those that these are built with."""
+    named = {word for path in files_behind(built_in) for word in mentions_in(path).words} & TOOLS.keys()
+    return (
+        named | {word for tool in named for path in tool_files(tool) for word in mentions_in(path).words} & TOOLS.keys()
+    )
+
+
+def version_of(built_in: type[Plugin]) -> str:
+    """Its own, with that of each tool behind it that was ever raised."""
+    raised = raised_tools()
+    used = sorted(tools_behind(built_in) & raised.keys()) if raised else []
+    return "+".join([str(built_in.version), *(f"{name}.{raised[name]}" for name in used)])
+
+
+def present_versions() -> dict[str, str]:
+    tools = {f"toolkit.{name}": tool.version for name, tool in TOOLS.items()}
+    return {name: version_of(cls) for name, cls in built_ins().items()} | tools
 
 
 def _ours_used(cls: type, mentions: list[Mentions]) -> dict[str, str]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
 from pathlib import Path
 
+from ..data.images import read_by
 from ..errors import HarnessError, InputError, Unavailable
 from ..memory import is_out_of_memory
 
@@ -55,7 +56,7 @@ def describe(error: BaseException, home: Path | None) -> str:
 def blame(cls: type, action: str) -> Iterator[None]:
     """Around every call into a plug-in. What it prints goes to standard error, clear of the results."""
     try:
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), read_by(getattr(cls, "name", cls.__name__)):
             yield
     except HarnessError:
         raise

@@ -39,15 +39,23 @@ class Scores:
 
 
 class Metric(Plugin):
-    """Scores predictions against gold labels. Higher is better. One instance serves all runs of a command."""
+    """Scores predictions against gold labels. One instance serves all runs of a command."""
 
     task: ClassVar[Task] = "captions"
+    higher_is_better: ClassVar[bool] = True
+    """False for an error rate or a distance."""
+    several_references: ClassVar[bool] = False
+    """Whether it reads `references.references`. If not, it cannot run where an image has several gold captions."""
+    uses_concepts: ClassVar[bool] = False
+    """Whether a caption metric also reads the gold concepts, so that its scores depend on them."""
     unconfirmed: bool = False
     """Whether the organizers' settings for it are unknown."""
     caveat: ClassVar[str] = ""
     """What every table must say beside its scores, such as that the metric is unvalidated."""
     unsigned: ClassVar[Sequence[str]] = ()
     """Options that stay out of the signature, so that scores share a board whatever their values."""
+    options_from: ClassVar[str | None] = None
+    """Another metric whose `--set` options apply to this one too."""
     needs_images: ClassVar[bool] = False
     separable: ClassVar[bool] = False
     """Whether slices of a split may go to different workers. `references.whole` is then the entire split."""

@@ -19,6 +19,7 @@ class Prediction:
     """A caption or a list of CUIs, with whatever else a system knows about it."""
 
     value: Any
+    """The caption as a string, or the concepts as a list of strings."""
     confidence: Mapping[str, float] = field(default_factory=dict)
     """A probability for each likely concept, chosen or not."""
     alternatives: Sequence[str] = ()
@@ -76,6 +77,10 @@ class Part(Plugin):
     distributed: ClassVar[bool] = False
     """Whether every process of `accelerate launch` enters `fit` together."""
     batch_size: ClassVar[int] = 32
+    stats_parts: ClassVar[Sequence[str]] = ()
+    """The entries of `builds_on` that only its `stats` depend on. They are no part of its key."""
+    is_cached: ClassVar[bool] = False
+    """For a table that is quick to fit: it is kept with the caches, and made again without a word."""
 
     if TYPE_CHECKING:
 
@@ -124,6 +129,13 @@ class Part(Plugin):
     def uses_seed(self) -> bool:
         """Whether its option `seed` changes its results, so that `--seeds` should give it others."""
         return not has_fit(type(self)) or bool(self.learns_from())
+
+    def corrections(self) -> Sequence[str]:
+        """A fixed name for each mended fault that gave wrong results under these very options.
+
+        Each changes the key, as a raised version would, while other options keep their stored work.
+        """
+        return ()
 
     def fit(self, data: Training) -> Any:
         """Learn, and return JSON values, or a dictionary of those and numpy arrays, to be kept as `self.state`."""

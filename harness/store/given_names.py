@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from functools import cached_property
 from itertools import zip_longest
 
-from ..console import printable
+from ..console import printable, warn
 from ..errors import InputError
 from ..workspace.home import Workspace
-from .naming import display_label, find_run, is_run_id, repeats_of
+from .lookup import display_label, find_run, is_run_id, repeats_of
 from .runs import Run, amend, list_runs
 
 MAX_NAME = 120
@@ -37,6 +37,9 @@ class Names:
         """Raise if another system has the name. `identity` is that of the first repeat."""
         if self._reserved.setdefault((name, task, split, ids), identity) != identity:
             raise InputError(f"Two systems are given the name {name!r}. Give each its own.")
+        for other in (run.record for run in self._runs.values() if not run.record.name and not run.record.repeat):
+            if other.split == split and other.identity != identity and name in (other.label, display_label(other)):
+                warn(f"The name {name!r} is also the label of the run {other.run}. Commands will ask for an id.")
         for other in (run.record for run in self._runs.values() if run.record.name == name and not run.record.repeat):
             if (other.task, other.split, other.ids) == (task, split, ids) and other.identity != identity:
                 raise InputError(

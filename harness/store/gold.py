@@ -2,7 +2,7 @@
 
 import contextlib
 
-from ..data.split import Split, field_digest
+from ..data.split import Split, field_digest, has_several_references
 from ..disk import digest, json_lines, parse_json_lines, write_atomically
 from ..files.values import Label
 from ..workspace.home import Workspace
@@ -11,16 +11,21 @@ from .damage import ABSENT, MALFORMED, Damaged
 
 def save_gold(workspace: Workspace, split: Split, task: str) -> str:
     """Store the labels of `task`, and return their digest."""
-    key = digest(field_digest(split, task), field_digest(split, "manual_concepts") if task == "concepts" else None)[:16]
+    several = task == "captions" and has_several_references(split)
+    further = "manual_concepts" if task == "concepts" else "references" if several else None
+    key = digest(field_digest(split, task), field_digest(split, further) if further else None)[:16]
     path = workspace.gold / f"{key}.jsonl"
-    content = json_lines({"id": i, "value": v} for i, v in zip(split.ids, getattr(split, task), strict=True)).encode()
+    rows = [{"id": i, "value": v} for i, v in zip(split.ids, getattr(split, task), strict=True)]
+    if several:
+        rows = [row | {"references": each} for row, each in zip(rows, split.references, strict=True)]
+    content = json_lines(rows).encode()
     if not path.exists() or path.read_bytes() != content:
         write_atomically(path, content)
     return key
 
 
 def read_gold(workspace: Workspace, key: str, images: int) -> dict[str, Label]:
-    """Each image's gold caption or concepts, in the order of the runs' predictions."""
+    """Each image's first gold caption or its concepts, in the order of the runs' predictions."""
     path = workspace.gold / f"{key}.jsonl"
     with contextlib.suppress(*ABSENT, *MALFORMED):
         gold = {row["id"]: row["value"] for row in parse_json_lines(path.read_bytes())}

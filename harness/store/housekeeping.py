@@ -9,8 +9,8 @@ from ..errors import InputError
 from ..workspace.claims import Deleter, deleting
 from ..workspace.home import NewerFormat, Workspace
 from .damage import Unreadable
+from .lookup import find_run, repeats_of
 from .models import FittedModel
-from .naming import find_run, repeats_of
 from .runs import current_evaluations, intact_run, list_runs
 
 

@@ -5,6 +5,7 @@ import re
 
 from ..errors import InputError
 from ..workspace.home import Workspace
+from .relabelling import without_implied
 from .runs import Run, RunRecord, current_evaluations, list_runs, read_run
 
 
@@ -50,7 +51,8 @@ def find_runs(workspace: Workspace, name: str, split: str | None = None) -> list
     """
     by_id = [folder for folder in workspace.runs.glob("[!.]*/") if len(name) >= 4 and folder.name.startswith(name)]
     runs = [] if by_id and is_run_id(name) else list_runs(workspace, quiet=bool(by_id))
-    matches = runs_named(runs, name, split) or [read_run(folder) for folder in by_id] or _labelled(runs, name, split)
+    matches = _called(runs, name, split) or [read_run(folder, workspace) for folder in by_id]
+    matches = matches or _labelled(runs, name, split)
     if not matches:
         names = {run.record.name for run in runs if run.record.name}
         near = "".join(f" Did you mean {each}?" for each in difflib.get_close_matches(name, names, 1))
@@ -68,9 +70,13 @@ def find_run(workspace: Workspace, name: str, split: str | None = None) -> Run:
 
 def only_run(matches: list[Run], name: str) -> Run:
     if len(matches) > 1:
-        choices = "".join(f"\n  {run.id}  {run.record.split}  {display_name(run.record)}" for run in matches)
+        choices = "".join(f"\n  {run.id}  {run.record.split}  {_name_and_label(run.record)}" for run in matches)
         raise InputError(f"{name!r} could be several runs. Give one's id, or --split:{choices}")
     return matches[0]
+
+
+def _name_and_label(record: RunRecord) -> str:
+    return f"{record.name}: " * bool(record.name) + display_label(record)
 
 
 def repeats_of(runs: list[Run], run: Run) -> list[Run]:
@@ -87,8 +93,16 @@ def runs_named(runs: list[Run], name: str, split: str | None = None) -> list[Run
     return _first_repeats([run for run in named if run.id in live] or named)
 
 
+def _called(runs: list[Run], name: str, split: str | None) -> list[Run]:
+    """The runs with this name, and beside them any that the name would hide: those whose label it is."""
+    named = runs_named(runs, name, split)
+    splits = {run.record.split for run in named}
+    unnamed = [run for run in live_runs(runs) if run.record.split in splits and not run.record.name] if named else []
+    return named + _first_repeats([run for run in unnamed if name in (run.record.label, display_label(run.record))])
+
+
 def _labelled(runs: list[Run], name: str, split: str | None) -> list[Run]:
-    live = _first_repeats(live_runs(runs))
+    live, name = _first_repeats(live_runs(runs)), without_implied(name)
     for candidates in ([run for run in live if split in (None, run.record.split)], live):
         for called in (display_label, lambda record: record.label, lambda record: record.system):
             if found := [run for run in candidates if called(run.record).replace(" ", "") == name.replace(" ", "")]:
@@ -98,7 +112,19 @@ def _labelled(runs: list[Run], name: str, split: str | None) -> list[Run]:
 
 def live_runs(runs: list[Run]) -> list[Run]:
     current = {run.id for run, _ in current_evaluations(runs)}
-    return [run for run in runs if run.id in current or not run.evaluations]
+    # Gold in another order is scored on a copy, which then stands for the run.
+    scored = {_content(run.record) for run in runs if run.id in current}
+    return [run for run in runs if run.id in current or not (run.evaluations or _content(run.record) in scored)]
+
+
+def _content(record: RunRecord) -> tuple[object, ...]:
+    return (
+        record.identity,
+        record.split,
+        record.images,
+        *(part.key for part in record.lineage[-1:]),
+        record.environment.get("dataset_path"),
+    )
 
 
 def _first_repeats(runs: list[Run]) -> list[Run]:

@@ -5,6 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 from ..console import warn
 from ..disk import naming, read_json, write_atomically, write_json
@@ -14,9 +15,9 @@ from .runs import now
 
 
 class FittedModel:
-    def __init__(self, workspace: Workspace, name: str) -> None:
+    def __init__(self, workspace: Workspace, name: str, parent: Path | None = None) -> None:
         self._workspace = workspace
-        self.folder = workspace.models / name
+        self.folder = (parent or workspace.models) / name
         self.files = self.folder / "files"
         self.scratch = self.folder / "scratch"
         self._record = self.folder / "model.json"
@@ -42,8 +43,9 @@ class FittedModel:
             return False
 
     @property
-    def seconds(self) -> float:
-        return read_json(self._record)["seconds"]
+    def about(self) -> dict[str, Any]:
+        """What model.json says."""
+        return read_json(self._record)
 
     def begin(self) -> None:
         """Make room for `fit`. An interrupted fit's scratch folder stays, and a damaged model is set aside."""

@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from ..workspace.home import FORMAT
 from .variety import Variety
 
+SAMPLE_SEED = "sample_seed"
 SEED_STEP = 1000
 """What each repeat adds to every seed. Wide, so that the repeats of an ensemble of seeds 1, 2 and 3 share no member."""
 SEEDS = 2**32
@@ -37,15 +38,31 @@ class Ancestor(BaseModel):
     """The commit of each checkpoint that came from the hub."""
     seeded: bool | None = None
     """Whether its `seed` changes its results. None in a run from before that was recorded."""
+    corrections: list[str] = []
+    """The faults of earlier releases that it is free of, of those that its options would have met."""
+    threads: int | None = None
+    """How many threads it was trained with."""
 
     @property
     def is_trained(self) -> bool:
         """Whether it was fitted by chance, so that another seed would give another model."""
         return self.model is not None and ("seed" in self.options if self.seeded is None else self.seeded)
 
+    def asked(self, repeat: int) -> dict[str, Any]:
+        """Its options with the seeds of repeat 0."""
+        moved = ["seed"] * bool(self.seeded) + [SAMPLE_SEED] * (SAMPLE_SEED in self.corrections)
+        return self.options | {name: (self.options[name] - SEED_STEP * repeat) % SEEDS for name in moved}
+
     def asked_seed(self, repeat: int) -> int:
         """The seed of repeat 0."""
         return (self.options["seed"] - SEED_STEP * repeat) % SEEDS
+
+
+class Choice(BaseModel):
+    count: int
+    """How many settings of the method were compared."""
+    split: str
+    metric: str
 
 
 class RunRecord(BaseModel):
@@ -57,6 +74,8 @@ class RunRecord(BaseModel):
     system: str
     label: str
     """The system's expression with the options that differ from the defaults, or a scored file's name."""
+    defaults: str | None = None
+    """The release whose defaults the stored label and command leave out. It is filled in when an older run is read."""
     name: str | None = None
     """What the user calls it. It is no part of any key."""
     repeat: int = 0
@@ -100,6 +119,8 @@ class RunRecord(BaseModel):
     """The SHA-256 of predictions.jsonl."""
     tags: StoredFile | None = None
     """The tags that guided or prompted each caption: a JSON list a line, in the order of the predictions."""
+    chosen: Choice | None = None
+    """How its settings were picked, under `--choose-on`."""
     imported: bool = False
     """Whether it came from an archive, so that its command is someone else's and is never run unasked."""
     stale_when_exported: str | None = None
@@ -134,6 +155,9 @@ class ScoreRecord(BaseModel):
     details: StoredFile | None = None
     """A JSON value a line, one line an image, such as a judge's reply."""
     caveat: str = ""
+    higher_is_better: bool = True
+    covered: int | None = None
+    """How many images count toward the value. None in a score from before that was recorded."""
 
     @property
     def files(self) -> dict[str, str]:
@@ -151,6 +175,8 @@ class Evaluation(BaseModel):
     ranking: list[str]
     """The protocol's metrics in order, then any others that were asked for."""
     gold: str
+    gold_columns: list[str] | None = None
+    """With `--gold`, the columns that it was taken from. None too in a score from before that was recorded."""
     label_files: dict[str, str] = {}
     """The SHA-256 of each of the dataset's files that the run learned from or was scored against, by path."""
     time: str
@@ -160,10 +186,13 @@ class Evaluation(BaseModel):
     arguments: list[str] = []
     """The scoring arguments that reproduce it."""
     variety: Variety | None = None
+    groups: StoredFile | None = None
+    """Where images share patients: a number a line, equal for the images of one patient."""
 
     def agrees_with(self, other: "Evaluation") -> bool:
         """Whether the two may share a board."""
-        return (self.dataset, self.protocol, self.gold) == (other.dataset, other.protocol, other.gold) and all(
+        same_gold = (self.dataset, self.protocol, self.gold) == (other.dataset, other.protocol, other.gold)
+        return same_gold and all(
             score.signature_id == other.scores[name].signature_id
             for name, score in self.scores.items()
             if name in other.scores

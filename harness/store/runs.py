@@ -6,18 +6,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from ..compat.releases import FIRST, LATEST
 from ..console import warn
 from ..disk import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
 from ..workspace.fingerprints import Fingerprints
 from ..workspace.home import FORMAT, NewerFormat, Workspace, check_format
 from .damage import ABSENT, MALFORMED, Damaged, Unreadable, set_aside
-from .labels import relabel, relabel_plugins
+from .kept_defaults import kept_defaults
 from .predictions import PredictionRow
 from .records import Ancestor as Ancestor
 from .records import Evaluation as Evaluation
 from .records import RunRecord as RunRecord
 from .records import ScoreRecord as ScoreRecord
 from .records import StoredFile as StoredFile
+from .relabelling import relabel, relabel_plugins
 
 
 def now() -> str:
@@ -50,8 +54,10 @@ class Run:
         """The SHA-256 of each file that the record and these evaluations name."""
         files = {"predictions.jsonl": self.record.predictions}
         files |= {self.record.tags.file: self.record.tags.sha256} if self.record.tags else {}
-        scores = (score for evaluation in evaluations for score in evaluation.scores.values())
-        return files | {name: sha256 for score in scores for name, sha256 in score.files.items()}
+        for evaluation in evaluations:
+            files |= {evaluation.groups.file: evaluation.groups.sha256} if evaluation.groups else {}
+            files |= {name: sha256 for score in evaluation.scores.values() for name, sha256 in score.files.items()}
+        return files
 
     def read(self, name: str, sha256: str) -> bytes:
         try:
@@ -99,6 +105,8 @@ class Run:
             "name": record.name,
             "repeat": record.repeat,
             "seed_group": record.seed_group,
+            "chosen_from": record.chosen.count if record.chosen else None,
+            "covered": {name: score.covered for name, score in scores.items() if score.covered is not None},
         }
 
 
@@ -106,7 +114,8 @@ def _damaged(folder: Path, reason: str) -> Damaged:
     return Damaged(f"The run {folder} is damaged ({reason}). Run it again, or: harness runs remove {folder.name}")
 
 
-def read_run(folder: Path) -> Run:
+def read_run(folder: Path, workspace: Workspace | None = None) -> Run:
+    """With its label as stored, or as `workspace` spells it."""
     name = "run.json"
     try:
         fields = read_json(folder / name)
@@ -123,7 +132,10 @@ def read_run(folder: Path) -> Run:
     for name in run.files(evaluations):
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
-    relabel(record)
+    # Both earlier releases call themselves 0.1.0, so a key of 0.2 tells.
+    record.defaults = record.defaults or (LATEST if "unkeyed" in fields else FIRST)
+    if workspace:
+        relabel(record, kept_defaults(workspace))
     return run
 
 
@@ -132,7 +144,7 @@ def list_runs(workspace: Workspace, quiet: bool = False) -> list[Run]:
     runs = []
     for folder in sorted(workspace.runs.glob("[!.]*/")):
         try:
-            runs.append(read_run(folder))
+            runs.append(read_run(folder, workspace))
         except (Damaged, Unreadable, NewerFormat) as error:
             if not quiet:
                 warn(f"{error} Skipped.")
@@ -146,9 +158,11 @@ def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
 
     def slots(run: Run, evaluation: Evaluation) -> list[tuple]:
         record = run.record
-        same = record.identity, record.task, record.split, record.limit, evaluation.dataset
-        # Two folders of one name are one dataset only if they lie in one place or hold the same ids.
-        return [(*same, evaluation.dataset_path), (*same, record.ids)]
+        same = record.task, record.split, record.limit, evaluation.dataset
+        systems = [record.identity, *([(record.repeat_of, record.repeat)] if record.repeat_of else [])]
+        # Two datasets of one name are the same only if they lie in one place, or hold the same ids and labels.
+        places = [evaluation.dataset_path, (record.ids, evaluation.gold)]
+        return [(system, *same, place) for system in systems for place in places]
 
     latest = {slot: (run.id, each.gold) for run, each in pairs for slot in slots(run, each)}
     kept = [(run, each) for run, each in pairs if all(latest[slot] == (run.id, each.gold) for slot in slots(run, each))]
@@ -160,7 +174,7 @@ def current_evaluations(runs: list[Run]) -> list[tuple[Run, Evaluation]]:
 def intact_run(workspace: Workspace, run_id: str) -> Run | None:
     """The stored run, if it exists and its predictions are as they were written."""
     try:
-        run = read_run(workspace.runs / run_id)
+        run = read_run(workspace.runs / run_id, workspace)
         for name, sha256 in run.files([]).items():
             run.read(name, sha256)
     except Damaged:
@@ -187,6 +201,7 @@ def save_run(
             aside = set_aside(workspace, folder)
             warn(f"The run {record.run} was damaged and has been made again. Its old files are in {aside}.")
         draft.rename(folder)
+    relabel(record, kept_defaults(workspace))
     return Run(folder, record, [])
 
 
@@ -206,7 +221,7 @@ def amend(workspace: Workspace, run: Run, **changed: object) -> None:
     """Change fields of run.json, and keep those that a later release may have added."""
     run.record = run.record.model_copy(update=changed)
     with workspace.lock(f"run-{run.id}"):
-        write_json(run.folder / "run.json", read_json(run.folder / "run.json") | changed)
+        write_json(run.folder / "run.json", read_json(run.folder / "run.json") | to_jsonable_python(changed))
 
 
 def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> None:

@@ -1,6 +1,8 @@
 """The folder that holds runs, fitted models and caches."""
 
 import os
+import shutil
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -39,6 +41,25 @@ class Workspace:
         self.replies = self.root / "replies"
         self.cache = Cache(self.caches / "values", replies=self.replies)
         self.fingerprints = Fingerprints(self.caches / "fingerprints")
+        self.defaults: str | None = None
+        """The defaults that it keeps, once they were looked up."""
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Workspace"]:
+        """One that reads this workspace's results, and keeps what looking them up writes in a temporary folder."""
+        with tempfile.TemporaryDirectory() as folder:
+            twin = Workspace(folder)
+            for name in ("splits", "versions", "cache/fingerprints"):
+                if (self.root / name).is_dir():
+                    shutil.copytree(self.root / name, twin.root / name, copy_function=shutil.copyfile)
+            twin.runs, twin.models, twin.predictions, twin.defaults = (
+                self.runs,
+                self.models,
+                self.predictions,
+                self.defaults,
+            )
+            twin.demo = self.demo if any(self.demo.glob("[!.]*/")) else twin.demo
+            yield twin
 
     @contextmanager
     def lock(self, name: str, purpose: str | None = None) -> Iterator[None]:

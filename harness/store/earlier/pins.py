@@ -1,4 +1,4 @@
-"""Versions that stand for the digest of a source.
+"""What the work of an earlier release fixes about today's keys.
 
 Release 0.1 ignored a plug-in's own `version`, and keyed its work by the source. The version is tied to that digest
 while the source is still the same, so that the work is found now and after later edits.
@@ -6,9 +6,10 @@ while the source is still the same, so that the work is found now and after late
 
 from functools import cached_property
 
-from ..disk import write_atomically
-from ..workspace.home import Workspace
-from .runs import list_runs
+from ...disk import write_atomically
+from ...workspace.home import Workspace
+from ..runs import list_runs
+from .faults import parts_that_thought
 
 
 class Pins:
@@ -24,6 +25,16 @@ class Pins:
 
     def has_work(self, name: str, key: str) -> bool:
         return (self._workspace.models / f"{name}-{key[:16]}").is_dir() or key in self._keys_of_runs
+
+    def has_thought(self, key: str) -> bool:
+        """Whether captions under this key hold a model's thinking. It is noted, since they outlive their run."""
+        if key in self._keys_that_thought:
+            self.put(key, "thinking")
+        return self.get(key) is not None
+
+    @cached_property
+    def _keys_that_thought(self) -> set[str]:
+        return {part.key for run in list_runs(self._workspace, quiet=True) for part in parts_that_thought(run)}
 
     @cached_property
     def _keys_of_runs(self) -> set[str]:

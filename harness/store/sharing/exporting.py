@@ -1,24 +1,27 @@
 """Packing runs into one zip file. docs/sharing.md describes it."""
 
+import errno
 import hashlib
+import io
 import json
+import os
 import zipfile
-from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from pydantic import BaseModel
 
-from ..console import progress, warn
-from ..disk import digest, naming, read_json
-from ..errors import InputError
-from ..workspace.claims import Claims
-from ..workspace.home import FORMAT, Workspace
-from .damage import MALFORMED
-from .gold import read_gold
-from .models import FittedModel
-from .records import SubmissionForm
-from .runs import Run, read_run
+from ...console import progress, warn
+from ...disk import digest, naming, read_json
+from ...errors import InputError
+from ...workspace.claims import Claims
+from ...workspace.home import FORMAT, Workspace
+from ..damage import MALFORMED
+from ..gold import read_gold
+from ..models import FittedModel
+from ..records import Evaluation, RunRecord, SubmissionForm
+from ..runs import Run, read_run
 
 MANIFEST = "harness-runs.json"
 CHUNK = 1 << 20
@@ -37,29 +40,61 @@ class Manifest(BaseModel):
     runs: dict[str, Shared]
     files: dict[str, str]
     """The SHA-256 of every other member, by its path in a workspace."""
+    withheld: list[str] = []
+    """The gold labels that the runs were scored against, and that the file does not hold."""
 
 
-def export_runs(workspace: Workspace, runs: dict[str, Shared], out: Path, with_models: bool) -> Manifest:
+def may_repeat_gold(record: RunRecord) -> bool:
+    """Whether its predictions or tags can be the gold labels themselves."""
+    return record.oracle or (record.split == "train" and bool(record.learned_from))
+
+
+def came_without_gold(workspace: Workspace, run: Run, evaluation: Evaluation) -> bool:
+    return run.record.imported and not (workspace.gold / f"{evaluation.gold}.jsonl").exists()
+
+
+def export_runs(
+    workspace: Workspace, runs: dict[str, Shared], out: Path, with_models: bool, with_gold: bool = True
+) -> Manifest:
     """The file appears whole or not at all."""
     _check_destination(workspace, out)
     manifest = Manifest(runs=runs, files={})
-    draft = out.with_name(f".{digest(out.name)[:16]}.partial")
-    with closing(Claims(workspace)) as claims:
-        claims.keep(*(workspace.runs / run_id for run_id in runs))
+    with ExitStack() as held:
+        claims = _claims(workspace, [workspace.runs / run_id for run_id in runs], held)
         stored = [read_run(workspace.runs / run_id) for run_id in runs]
         models = {part.model: None for run in stored for part in run.record.lineage if part.model and with_models}
-        claims.keep(*(workspace.models / name for name in models))
-        paths = [*_files_of_runs(workspace, stored), *(path for name in models for path in _model(workspace, name))]
-        with workspace.lock("export", "exporting"), naming(out):
+        if claims:
+            claims.keep(*(workspace.models / name for name in models))
+        members = _members_of_runs(workspace, stored, with_gold)
+        members |= {path: None for name in models for path in _model(workspace, name)}
+        golds = {evaluation.gold for run in stored for evaluation in run.evaluations}
+        manifest.withheld = sorted(key for key in golds if workspace.gold / f"{key}.jsonl" not in members)
+        # Without the lock, only its name keeps two exports from one draft.
+        draft = out.with_name(f".{digest(out.name, *[] if claims else [os.getpid()])[:16]}.partial")
+        if claims:
+            held.enter_context(workspace.lock("export", "exporting"))
+        with naming(out):
             out.parent.mkdir(parents=True, exist_ok=True)
             # Left by a killed attempt, and as large as the models.
             draft.unlink(missing_ok=True)
             try:
-                _pack(workspace, list(dict.fromkeys(paths)), manifest, draft)
+                _pack(workspace, members, manifest, draft)
                 draft.replace(out)
             finally:
                 draft.unlink(missing_ok=True)
     return manifest
+
+
+def _claims(workspace: Workspace, folders: list[Path], held: ExitStack) -> Claims | None:
+    """None in a read-only workspace. If its owner deletes a file meanwhile, the export fails and writes nothing."""
+    claims = Claims(workspace)
+    try:
+        claims.keep(*folders)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        return None
+    return held.enter_context(closing(claims))
 
 
 def _check_destination(workspace: Workspace, out: Path) -> None:
@@ -75,20 +110,33 @@ def _check_destination(workspace: Workspace, out: Path) -> None:
         raise InputError(f"{out} exists and is no earlier export, so it was left alone. Choose another with --out.")
 
 
-def _files_of_runs(workspace: Workspace, runs: Sequence[Run]) -> Iterator[Path]:
+def _members_of_runs(workspace: Workspace, runs: Sequence[Run], with_gold: bool) -> dict[Path, bytes | None]:
+    """Each file, with what stands in for its content where that is not to be shared whole."""
+    members: dict[Path, bytes | None] = {}
     for run in runs:
-        files = run.files(run.evaluations)
-        for name, sha256 in files.items():
+        evaluations = run.evaluations if with_gold else list(map(_without_details, run.evaluations))
+        members[run.folder / "run.json"] = None
+        if evaluations:
+            entries = {"format": FORMAT, "evaluations": [each.model_dump() for each in evaluations]}
+            members[run.folder / "scores.json"] = None if with_gold else json.dumps(entries, indent=1).encode()
+        for name, sha256 in run.files(evaluations).items():
             run.read(name, sha256)
-        yield from (run.folder / name for name in ["run.json", *["scores.json"] * bool(run.evaluations), *files])
-        for evaluation in run.evaluations:
+            members[run.folder / name] = None
+        for evaluation in (each for each in evaluations if with_gold and not came_without_gold(workspace, run, each)):
             read_gold(workspace, evaluation.gold, run.record.images)
-            yield workspace.gold / f"{evaluation.gold}.jsonl"
+            members[workspace.gold / f"{evaluation.gold}.jsonl"] = None
     datasets = {evaluation.dataset for run in runs for evaluation in run.evaluations}
     for path in sorted(workspace.splits.glob("dev-*.json")):
         with suppress(*MALFORMED):
             if read_json(path)["dataset"] in datasets:
-                yield path
+                members[path] = None
+    return members
+
+
+def _without_details(evaluation: Evaluation) -> Evaluation:
+    """A metric's details, such as a judge's reply, can quote the gold."""
+    scores = {name: score.model_copy(update={"details": None}) for name, score in evaluation.scores.items()}
+    return evaluation.model_copy(update={"scores": scores})
 
 
 def _model(workspace: Workspace, name: str) -> list[Path]:
@@ -99,15 +147,18 @@ def _model(workspace: Workspace, name: str) -> list[Path]:
     return [model.folder / each for each in ["model.json", *read_json(model.folder / "model.json")["files"]]]
 
 
-def _pack(workspace: Workspace, paths: Sequence[Path], manifest: Manifest, file: Path) -> None:
-    with zipfile.ZipFile(file, "x") as archive, progress("Packing", len(paths)) as advance:
-        for path in paths:
+def _pack(workspace: Workspace, members: Mapping[Path, bytes | None], manifest: Manifest, file: Path) -> None:
+    with zipfile.ZipFile(file, "x") as archive, progress("Packing", len(members)) as advance:
+        for path, content in members.items():
             member = zipfile.ZipInfo(path.relative_to(workspace.root).as_posix())
             member.file_size, member.external_attr = path.stat().st_size, 0o644 << 16
             # Weights hardly shrink, and take minutes to try.
             member.compress_type = zipfile.ZIP_DEFLATED if path.suffix in _TEXT else zipfile.ZIP_STORED
             sha256 = hashlib.sha256()
-            with path.open("rb") as source, archive.open(member, "w") as target:
+            with (
+                path.open("rb") if content is None else io.BytesIO(content) as source,
+                archive.open(member, "w") as target,
+            ):
                 while chunk := source.read(CHUNK):
                     sha256.update(chunk)
                     target.write(chunk)

@@ -7,16 +7,16 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ..console import progress, warn
-from ..disk import read_json, write_atomically, write_json
-from ..errors import InputError
-from ..workspace.claims import Claims
-from ..workspace.home import Workspace
-from .models import FittedModel
-from .names import Names, checked_name
-from .naming import display_name
-from .records import Evaluation, RunRecord
-from .runs import Run, current_evaluations, intact_run, list_runs, now, read_run, write_evaluations
+from ...console import progress, warn
+from ...disk import read_json, write_atomically, write_json
+from ...errors import InputError
+from ...workspace.claims import Claims
+from ...workspace.home import Workspace
+from ..given_names import Names, checked_name
+from ..lookup import display_name
+from ..models import FittedModel
+from ..records import Evaluation, RunRecord
+from ..runs import Run, current_evaluations, intact_run, list_runs, now, read_run, write_evaluations
 from .unpacking import Archive
 
 
@@ -153,6 +153,8 @@ def _add_scores(ours: Run, source: Run, theirs: Evaluation) -> list[str]:
         target.unavailable.pop(name, None)
         added.append(name)
     target.ranking = list(dict.fromkeys(target.ranking + added))
+    if added and not own and theirs.groups:
+        write_atomically(ours.folder / theirs.groups.file, source.read(theirs.groups.file, theirs.groups.sha256))
     if added and not own:
         ours.evaluations = sorted([*ours.evaluations, target], key=lambda each: each.time)
     return added

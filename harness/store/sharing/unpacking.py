@@ -13,14 +13,14 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from ..disk import digest, naming, parse_json_lines, read_json
-from ..errors import InputError
-from ..files.labels import TASKS
-from ..plugins.pooling import POOLINGS
-from ..workspace.home import NewerFormat, check_format
-from .damage import ABSENT, MALFORMED, Damaged
+from ...disk import digest, naming, parse_json_lines, read_json
+from ...errors import InputError
+from ...files.labels import TASKS
+from ...plugins.pooling import POOLINGS
+from ...workspace.home import NewerFormat, check_format
+from ..damage import ABSENT, MALFORMED, Damaged
+from ..runs import Run, read_run
 from .exporting import CHUNK, MANIFEST, Manifest
-from .runs import Run, read_run
 
 _PART = r'(?:/[^\x00-\x1f/\\:*?"<>|]{0,200}[^\x00-\x1f/\\:*?"<>|. ])'
 _MEMBER = re.compile(
@@ -28,6 +28,7 @@ _MEMBER = re.compile(
     r"|gold/[0-9a-f]{16}\.jsonl|splits/dev-[0-9a-f]{16}\.json",
     re.ASCII,
 )
+_DIGEST = re.compile("[0-9a-f]{16}")
 # What is read into memory. The captions of 100,000 images take 20 MB.
 _MAX_RECORD_BYTES = 1 << 29
 _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, OverflowError, *MALFORMED)
@@ -147,10 +148,15 @@ class Archive:
             beside = [record.tags]
             for evaluation in run.evaluations:
                 datetime.fromisoformat(evaluation.time)
-                _require(f"gold/{evaluation.gold}.jsonl" in self.manifest.files)
-                _require(
-                    _ids_of(parse_json_lines((gold / f"{evaluation.gold}.jsonl").read_bytes()), record.task) == ids
-                )
+                if f"gold/{evaluation.gold}.jsonl" in self.manifest.files:
+                    rows = parse_json_lines((gold / f"{evaluation.gold}.jsonl").read_bytes())
+                    _require(_ids_of(rows, record.task) == ids)
+                    _ids_of([row | {"value": each} for row in rows for each in row.get("references", [])], record.task)
+                else:
+                    _require(evaluation.gold in self.manifest.withheld and bool(_DIGEST.fullmatch(evaluation.gold)))
+                if evaluation.groups:
+                    patients = run.lines(evaluation.groups)
+                    _require(len(patients) == len(ids) and all(type(each) is int for each in patients))
                 for score in evaluation.scores.values():
                     _require(len(run.per_image(score)) == len(ids) and math.isfinite(score.value or 0))
                     _require(score.pooling in (None, *POOLINGS))

@@ -1,0 +1,1 @@
+"""What makes a key: versions, source and tools."""

@@ -1,0 +1,1 @@
+"""What earlier releases stored wrongly, or under another key."""
