@@ -6,18 +6,18 @@ The names in `__all__` and in `toolkit.__all__` are the public API. Every other 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from . import moved as _moved
+from .compat import moved as _moved
 
 _moved.keep_old_paths()
 
-__version__ = "0.1.0"
+__version__ = "0.3.0"
 
 if TYPE_CHECKING:
     from . import toolkit
     from .api import evaluate, score, score_concepts, score_texts
     from .boards.api import compare, leaderboard, predictions
     from .checkpoints.finding import locate
-    from .console import progress
+    from .console import progress, warn
     from .data.images import Images
     from .data.split import Split, Training
     from .errors import HarnessError, InputError, Unavailable, require
@@ -61,6 +61,7 @@ __all__ = [
     "score_texts",
     "spec",
     "toolkit",
+    "warn",
 ]
 
 # Imported on first use, so that `harness --help` starts at once.
@@ -68,7 +69,7 @@ _HOMES = {
     "api": "evaluate score score_concepts score_texts",
     "boards.api": "compare leaderboard predictions",
     "checkpoints.finding": "locate",
-    "console": "progress",
+    "console": "progress warn",
     "data.images": "Images",
     "data.split": "Split Training",
     "errors": "HarnessError InputError Unavailable require",

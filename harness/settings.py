@@ -6,12 +6,16 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
+from .compat.releases import defaults_named
 from .data.dataset import BARE
+from .data.gold_file import GOLD, GOLD_OPTIONS
 from .errors import InputError
 from .files.toml import read_toml
 from .plugins.options import Options, validate_options
 
 CONFIG_FILE = "harness.toml"
+LATER_WORDS = ("images", "defaults", "choose_on", "choose_by", "dry_run")
+"""General flags that came after plug-ins could have options of these names. Such an option keeps its word."""
 
 
 class Settings(Options):
@@ -25,6 +29,11 @@ class Settings(Options):
     seeds: int = Field(1, ge=1, le=1000)
     """How many times a system is repeated with other seeds."""
     models: Literal["compact", "paper"] = "compact"
+    defaults: str | None = None
+    """The release whose defaults hold, in place of those that the workspace keeps."""
+    choose_on: str | None = None
+    """The split on which a sweep's best setting is chosen."""
+    choose_by: str | None = None
     device: str = "auto"
     batch_size: int | None = Field(None, ge=1)
     workers: int | None = Field(None, ge=1)
@@ -37,11 +46,32 @@ class Settings(Options):
     systems: dict[str, dict[str, Any]] = {}
     """Default options by system, wherever it appears in an expression."""
     plugin: list[str] = []
+    by_line: bool = False
+    """Whether rows without ids are paired by position."""
+    gold_column: str | None = None
+    """This and those below say how to read the file of `--gold`."""
+    gold_id_column: str | None = None
+    gold_split: str | None = None
+    group_column: str | None = None
+    several_references: bool = False
+    free_labels: bool = False
 
     @field_validator("metrics", mode="before")
     @classmethod
     def _comma_list(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
+
+    @field_validator("defaults")
+    @classmethod
+    def _known_defaults(cls, value: str | None) -> str | None:
+        return value and defaults_named(value)
+
+    @field_validator("choose_on")
+    @classmethod
+    def _not_test(cls, value: str | None) -> str | None:
+        if value == "test":
+            raise ValueError("a setting that is chosen on test looks better there than it is. Give --choose-on dev")
+        return value
 
     @field_validator("device")
     @classmethod
@@ -88,6 +118,9 @@ def scoring_arguments(settings: Settings, protocol: str | None) -> list[str]:
     for metric, options in settings.set.items():
         for option, value in options.items():
             arguments += ["--set", f"{metric}.{option}={value}"]
+    for name in GOLD_OPTIONS if settings.split == GOLD else ():
+        flag, value = f"--{name.replace('_', '-')}", getattr(settings, name)
+        arguments += [] if not value else [flag] if value is True else [flag, value]
     return arguments
 
 

@@ -1,23 +1,23 @@
 """Suites: lists of runs in a TOML file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import resources
 from pathlib import Path
 from typing import Any
 
+from .compat.releases import FIRST, LATEST, first_form_of_suite
 from .console import say
-from .errors import HarnessError, InputError, Unavailable, suggest
-from .execution.asking import asked_runs
-from .execution.bench import Bench, Outcome
-from .execution.evaluating import Evaluator
-from .execution.plan import Node
+from .errors import HarnessError, InputError, suggest
+from .execution.evaluating import Asked
+from .execution.job import Job, Outcome
+from .execution.planning.asking import asked_runs
+from .execution.planning.node import Node
 from .files.text import read_text
 from .files.toml import read_toml
 from .plugins.options import validate_options
 from .settings import Settings, load_settings
-from .store.runs import intact_run
-
-ByRun = dict[Node, str | None]
+from .store.kept_defaults import kept_defaults
+from .workspace.home import Workspace
 
 
 @dataclass
@@ -30,6 +30,7 @@ class Entry:
     place: str
     name: object = None
     seeds: object = None
+    error: HarnessError | None = None
 
 
 @dataclass
@@ -39,6 +40,12 @@ class Suite:
     entries: list[Entry]
     paper: dict[str, dict[str, Any]]
     """Options by system that hold only under `--models paper`."""
+    ids: dict[Node, str | None] = field(default_factory=dict)
+    """Each planned run's id in the suite."""
+
+    @property
+    def failures(self) -> list[Outcome]:
+        return [Outcome(entry.system, error=entry.error) for entry in self.entries if entry.error]
 
     def layers(self, models: str | None) -> list[tuple[str, dict[str, Any]]]:
         """Its settings, to lay over harness.toml. Those for paper size give way to the user's own."""
@@ -53,13 +60,18 @@ class Suite:
         return [own, (own[0], {"systems": systems})]
 
 
-def load_suite(name: str) -> Suite:
+def load_suite(name: str, release: str | None = None) -> Suite:
+    """`release` is `--defaults`. Under either, a built-in suite has the runs that it was released with."""
     folder = Path(str(resources.files("harness.leaderboards")))
     built_in = {path.stem: path for path in folder.glob("*.toml")}
     path = Path(name) if Path(name).is_file() else built_in.get(name)
     if path is None:
         raise InputError(f"There is no suite or file {name!r}. {suggest(name, built_in)}")
-    defaults = read_toml(path)
+    settings, own_release = load_settings(defaults=release), {}
+    if not Path(name).is_file() and (settings.defaults or kept_defaults(Workspace(settings.home))) == FIRST:
+        first = first_form_of_suite(path)
+        path, own_release = first or path, {} if first else {"defaults": LATEST}
+    defaults = read_toml(path) | own_release
     defaults.pop("description", None)
     runs, at_paper_size = defaults.pop("run", None), defaults.pop("paper", {})
     if not isinstance(at_paper_size, dict) or at_paper_size.keys() - {"systems"}:
@@ -84,38 +96,19 @@ def load_suite(name: str) -> Suite:
     return Suite(path, defaults, entries, paper_systems)
 
 
-def resolve_suite(bench: Bench, suite: Suite) -> tuple[ByRun, ByRun, list[Outcome]]:
-    """Each run's id in the suite and its name, and the entries that name no valid system."""
-    ids: ByRun = {}
-    names: ByRun = {}
-    failures = []
+def sweeps_of(job: Job, suite: Suite) -> list[Asked]:
+    """The runs of each entry. One that names no valid system has none, and its failure is kept with it."""
+    sweeps: list[Asked] = []
     for entry in suite.entries:
+        system = entry.paper if entry.paper and job.settings.models == "paper" else entry.system
         try:
-            system = entry.paper if entry.paper and bench.settings.models == "paper" else entry.system
-            for node, name in asked_runs(bench.planner, system, entry.options, entry.name, entry.seeds).items():
-                ids.setdefault(node, entry.id)
-                names[node] = names.get(node) or name
+            sweeps.append(
+                {} if entry.error else asked_runs(job.planner, system, entry.options, entry.name, entry.seeds)
+            )
         except HarnessError as error:
             say(f"error: {entry.place}: {error}")
-            failures.append(Outcome(entry.system, error=error))
-    return ids, names, failures
-
-
-def dry_run(bench: Bench, nodes: list[Node]) -> list[dict[str, str]]:
-    """What each model and run would need, without fitting or downloading anything."""
-    bench.planner.download = False
-    evaluator = Evaluator(bench)
-    steps = []
-    for part in {part.identity: part for node in nodes for part in node.lineage}.values():
-        try:
-            if part.model_name:
-                steps.append((part, "model", "cached" if bench.engine.is_fitted(part) else "to fit"))
-        except Unavailable:
-            steps.append((part, "model", "to fit, after a download"))
-    for node in nodes:
-        try:
-            cached = intact_run(bench.workspace, evaluator.run_key(node)[:12]) is not None
-        except Unavailable:
-            cached = False
-        steps.append((node, "run", "cached" if cached else "to predict"))
-    return [{"kind": kind, "state": state, "system": node.cls.name, "label": node.title} for node, kind, state in steps]
+            entry.error = error
+            sweeps.append({})
+        for node in sweeps[-1]:
+            suite.ids.setdefault(node, entry.id)
+    return sweeps

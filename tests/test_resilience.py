@@ -171,6 +171,10 @@ def test_a_disk_that_fills_at_any_write_loses_one_batch_at_most(undisturbed, cli
         monkeypatch.setenv("HARNESS_HOME", f"home{allowed}")
         Path(os.environ["EVENTS"]).write_text("")
         room[0] = allowed
+        if allowed == writes - 1:
+            # The last write notes the workspace's defaults, which its records tell too.
+            undisturbed(cli(*COMMAND).json)
+            break
         assert "The disk is full" in cli(*COMMAND, status=1).err
         assert harness.leaderboard() == []
         room[0] = 1000
@@ -212,6 +216,10 @@ def test_any_damaged_file_is_rebuilt(undisturbed, cli, harm):
             path.write_bytes(content[: len(content) // 2] if harm == "cut" else b"\xff" + content[1:])
         if path.parts[1] != "runs":
             shutil.rmtree("home/runs")
+        if path.name == "workspace.json" and harm != "delete":
+            # A guess at the defaults could change a result.
+            assert "harness defaults" in cli(*COMMAND, status=2).err
+            cli("defaults", "0.2")
         undisturbed(cli(*COMMAND).json)
         assert len(harness.leaderboard()) == 1
 

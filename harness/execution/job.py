@@ -1,27 +1,33 @@
 """Everything that one command works with, opened from its settings."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
 
 from ..checkpoints.finding import quiet_model_libraries
-from ..console import activity
+from ..compat.releases import FIRST, LATEST, changed_defaults
+from ..console import activity, say
 from ..data.dataset import BARE, open_dataset
 from ..data.gold_file import GOLD, open_gold_file
+from ..data.images import Images
 from ..data.split import Split
 from ..errors import HarnessError
-from ..plugins.registry import Registry
+from ..files.tables.columns import GoldColumns
+from ..registry import Registry
 from ..settings import Settings
+from ..store.given_names import Names
+from ..store.kept_defaults import kept_defaults, settle_defaults
 from ..store.runs import Evaluation, Run
 from ..workspace.claims import Claims
 from ..workspace.home import Workspace
-from .engine import Engine
 from .machine import use_huge_pages
-from .plan import Node, Planner
-from .recorder import Recorder
-from .scorer import Scorer
+from .planning.node import Node
+from .planning.planner import Planner
+from .running.runner import PartRunner
+from .scoring.metric_set import MetricSet
+from .scoring.run_scorer import RunScorer
 
 
 @dataclass
@@ -32,40 +38,52 @@ class Outcome:
     error: HarnessError | None = None
 
 
-def summaries(outcomes: Sequence[Outcome]) -> list[dict[str, Any]]:
+def summaries(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
     return [outcome.run.summary(outcome.evaluation) for outcome in outcomes if outcome.run and not outcome.error]
 
 
-class Bench:
-    def __init__(self, settings: Settings, classes: Sequence[type] = ()) -> None:
+class Job:
+    def __init__(self, settings: Settings, classes: Sequence[type] = (), workspace: Workspace | None = None) -> None:
         quiet_model_libraries()
         use_huge_pages()
-        self.settings = settings
-        self.workspace = Workspace(settings.home)
+        self.settings, self.classes = settings, classes
+        self.workspace = workspace or Workspace(settings.home)
         self.registry = Registry(settings.plugin, classes)
         if settings.split == GOLD:
-            self.dataset = open_gold_file(settings.data, self.workspace)
+            asked = GoldColumns(
+                value=settings.gold_column,
+                key=settings.gold_id_column,
+                by_line=settings.by_line,
+                group=settings.group_column,
+                split=settings.gold_split,
+                repeats=settings.several_references,
+            )
+            self.dataset = open_gold_file(settings.data, self.workspace, asked, settings.free_labels)
         else:
             self.dataset = open_dataset(settings.data, self.workspace, settings.images)
         self.planner = Planner(self.registry, self.workspace, settings, self.dataset)
-        self.engine = Engine(self.planner, self.dataset)
+        self.runner = PartRunner(self.planner, self.dataset)
         self.claims = Claims(self.workspace)
+        self.names = Names(self.workspace)
+        self.has_explained_defaults = False
         self.assumed_protocol: str | None = None
         """The protocol that chose the metrics, where neither the user nor the dataset named one."""
         self._working = ExitStack()
-        self._scorers: dict[str, Scorer] = {}
-        self._recorders: dict[str, Recorder] = {}
+        self._metric_sets: dict[str, MetricSet] = {}
+        self._run_scorers: dict[str, RunScorer] = {}
 
-    def __enter__(self) -> "Bench":
+    def __enter__(self) -> "Job":
+        settle_defaults(self.workspace)
         self._working.enter_context(activity("Working"))
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:
         try:
-            self.engine.executor.close()
+            self.runner.backend.close()
         finally:
             self._working.close()
             self.claims.close()
+            settle_defaults(self.workspace)
 
     def keep_models(self, node: Node) -> None:
         """Against `cache prune`, for as long as this command runs."""
@@ -74,30 +92,65 @@ class Bench:
     def split(self, task: str | None) -> Split:
         return self.dataset.split(self.settings.split, task, self.settings.limit)
 
-    def scorer(self, protocol: str) -> Scorer:
-        if protocol not in self._scorers:
-            self._scorers[protocol] = Scorer(
+    def images(self, node: Node) -> Images:
+        return self.split(node.task).images
+
+    def explain_defaults(self, to_make: Sequence[Node]) -> None:
+        """One line, where the defaults are not the latest, or where others would reach a stored model."""
+        if self.has_explained_defaults or self.settings.defaults:
+            return
+        self.has_explained_defaults = True
+        if self.planner.defaults != LATEST:
+            say(f"note: This workspace keeps the defaults of release {FIRST}. To move it on: harness defaults {LATEST}")
+        elif stored := self._stored_under_first_defaults(to_make):
+            say(f"note: This workspace has a fitted {stored} of release {FIRST}. To use it, add --defaults {FIRST}")
+
+    def _stored_under_first_defaults(self, nodes: Sequence[Node]) -> str | None:
+        changed = [
+            p for node in nodes for p in node.lineage if changed_defaults(p.cls.name, self.settings.models, FIRST)
+        ]
+        if all(map(self.runner.is_fitted, changed)):
+            return None
+        first = Planner(
+            self.registry, self.workspace, self.settings.model_copy(update={"defaults": FIRST}), self.dataset
+        )
+        twins = (first.resolve(part.label, repeat=part.repeat) for part in changed if not self.runner.is_fitted(part))
+        return next((twin.cls.name for twin in twins if self.runner.is_fitted(twin)), None)
+
+    def metric_task(self, name: str) -> str:
+        return self.registry.get("metric", name.partition(":")[0]).task
+
+    def metric_set_of(self, task: str) -> MetricSet:
+        return self.metric_set(self.settings.protocol or self.dataset.protocol(self.split(task)))
+
+    def metric_set(self, protocol: str) -> MetricSet:
+        if protocol not in self._metric_sets:
+            self._metric_sets[protocol] = MetricSet(
                 self.registry, self.workspace, self.settings, protocol, self.planner.device
             )
-        return self._scorers[protocol]
+        return self._metric_sets[protocol]
 
     def release_metrics(self) -> None:
-        for scorer in self._scorers.values():
-            scorer.release()
+        for metric_set in self._metric_sets.values():
+            metric_set.release()
 
-    def recorder(self, task: str) -> Recorder:
-        if task not in self._recorders:
+    def run_scorer(self, task: str) -> RunScorer:
+        if task not in self._run_scorers:
             split = self.split(task)
-            scorer = self.scorer(self.settings.protocol or self.dataset.protocol(split))
+            metric_set = self.metric_set_of(task)
             if not (self.settings.protocol or self.settings.metrics or self.dataset.stated_protocol(split.name)):
-                self.assumed_protocol = scorer.protocol.name
-            self._recorders[task] = Recorder(scorer, self.dataset, split, task, self.settings, self.engine.executor)
-        return self._recorders[task]
+                self.assumed_protocol = metric_set.protocol.name
+            self._run_scorers[task] = RunScorer(
+                metric_set, self.dataset, split, task, self.settings, self.runner.backend.score
+            )
+        return self._run_scorers[task]
 
-    def eval_arguments(self, expression: str, seeds: int = 1) -> list[str]:
+    def eval_arguments(self, node: Node) -> list[str]:
         size = ["--models", self.settings.models] if self.settings.models != "compact" else []
-        repeats = ["--seeds", str(seeds)] if seeds > 1 else []
-        return ["eval", "--system", expression, *size, *repeats, *self.data_arguments()]
+        repeats = ["--seeds", str(node.repeat + 1)] if node.repeat else []
+        is_usual = self.planner.defaults == kept_defaults(self.workspace) == LATEST
+        defaults = [] if is_usual else ["--defaults", self.planner.defaults]
+        return ["eval", "--system", node.label, *size, *repeats, *self.data_arguments(), *defaults]
 
     def data_arguments(self) -> list[str]:
         """The flags that choose the same data and plug-ins again."""

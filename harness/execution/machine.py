@@ -10,7 +10,7 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from .. import __version__
+from .. import __version__, launch
 from ..errors import InputError
 
 _LIBRARIES = ("torch", "transformers", "timm", "accelerate", "peft", "numpy", "pillow")
@@ -46,11 +46,11 @@ def _choose(wanted: str) -> str:
     wanted = present[0] if wanted == "auto" else wanted
     if wanted not in present:
         raise InputError(f"There is no device {wanted!r} here. Give --device one of: auto, {', '.join(present)}.")
-    if wanted == "cuda" and "LOCAL_RANK" in os.environ:
+    if wanted == "cuda" and (place := launch.local_rank()) is not None:
         # As accelerate counts, for launchers that show each process only its own GPU.
-        wanted = f"cuda:{int(os.environ['LOCAL_RANK']) % torch.cuda.device_count()}"
+        wanted = f"cuda:{place % torch.cuda.device_count()}"
         torch.cuda.set_device(wanted)
-    elif wanted != "cpu" and int(os.environ.get("WORLD_SIZE", "1")) > 1:
+    elif wanted != "cpu" and launch.world_size() > 1:
         raise InputError(
             f"The processes of this launch cannot share {wanted}. Give --device cuda, and choose the GPUs with "
             "accelerate launch --gpu_ids, or give --device cpu."
@@ -67,11 +67,17 @@ def _versions() -> dict[str, str]:
     return versions
 
 
+def threads() -> int | None:
+    """Those that torch computes with, if it is in use. Their number changes the order of sums, and so a training."""
+    return sys.modules["torch"].get_num_threads() if "torch" in sys.modules else None
+
+
 def describe_machine(device: str | None) -> dict[str, Any]:
     hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     if device and device.startswith("cuda"):
         hardware += f", {sys.modules['torch'].cuda.get_device_name(device)}"
-    return {"versions": _versions(), "commit": _commit(Path.cwd()), "hardware": hardware, "device": device or "cpu"}
+    machine = {"hardware": hardware, "device": device or "cpu", "threads": threads()}
+    return {"versions": _versions(), "commit": _commit(Path.cwd())} | machine
 
 
 def _commit(folder: Path) -> str | None:

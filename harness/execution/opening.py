@@ -1,15 +1,27 @@
-"""A bench for a command, with the executor that its settings ask for."""
+"""A job for a command, with the backend that its settings ask for."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from ..settings import Settings
-from .bench import Bench
+from ..store.kept_defaults import kept_defaults
+from ..workspace.home import Workspace
+from .job import Job
 
 
-def open_bench(settings: Settings, classes: Sequence[type] = ()) -> Bench:
-    bench = Bench(settings, classes)
+def open_job(settings: Settings, classes: Sequence[type] = (), workspace: Workspace | None = None) -> Job:
+    job = Job(settings, classes, workspace)
     if settings.workers or settings.ray_address:
-        from .cluster import Cluster
+        from .distributed.cluster import Cluster
 
-        bench.engine.executor = Cluster(bench, classes)
-    return bench
+        job.runner.backend = Cluster(job, classes)
+    return job
+
+
+@contextmanager
+def open_rehearsal(settings: Settings, classes: Sequence[type] = ()) -> Iterator[Job]:
+    """A job that leaves the workspace as it is, and starts no worker."""
+    workspace = Workspace(settings.home)
+    kept_defaults(workspace)
+    with workspace.rehearsal() as twin:
+        yield Job(settings.model_copy(update={"workers": None, "ray_address": None}), classes, twin)

@@ -6,18 +6,21 @@ from pathlib import Path
 from typing import Any
 
 from ..console import say
+from ..data.gold_file import GOLD_OPTIONS
 from ..data.run_file import Reading
 from ..errors import HarnessError
 from ..settings import Settings, load_settings
-from ..store.labels import whole_expression
-from ..store.names import name_scored
+from ..store.given_names import name_scored
 from ..store.records import Evaluation
+from ..store.relabelling import whole_expression
 from ..store.runs import Run
-from .bench import Bench, Outcome
-from .evaluating import Evaluator
+from .evaluating import evaluate
 from .importing import score_files
-from .opening import open_bench
-from .plan import Node
+from .job import Job, Outcome
+from .opening import open_job
+from .planning.node import Node
+
+_SWITCHES = ("allow_missing", "by_line", "several_references", "free_labels")
 
 
 def refresh(stale: Sequence[tuple[Run, Evaluation]], machine: dict[str, Any]) -> list[Outcome]:
@@ -53,35 +56,36 @@ def _by_name(words: list[str]) -> dict[str, Any]:
         if name in ("plugin", "set"):
             flags.setdefault(name, []).append(next(remaining))
         else:
-            flags[name] = name == "allow_missing" or next(remaining)
+            flags[name] = name in _SWITCHES or next(remaining)
     return flags
 
 
 def _make_again(runs: list[Run], flags: dict[str, Any], machine: dict[str, Any]) -> list[Outcome]:
     general = {name: value for name, value in flags.items() if name in Settings.model_fields}
     # A flag that the run lacked stays unset, whatever harness.toml has gained since.
-    unset = {name: Settings.model_fields[name].default for name in ("data", "limit", "models") if name not in flags}
-    with open_bench(load_settings(**general, **machine).model_copy(update=unset)) as bench:
+    optional = ("data", "limit", "models", "defaults", "by_line", *GOLD_OPTIONS)
+    unset = {name: Settings.model_fields[name].default for name in optional if name not in flags}
+    with open_job(load_settings(**general, **machine).model_copy(update=unset)) as job:
         if runs[0].record.lineage:
-            return _evaluate(bench, runs)
+            return _evaluate(job, runs)
         reading = Reading(**{name: value for name, value in flags.items() if name not in general})
-        outcomes = score_files(bench, [Path(next(iter(runs[0].record.sources)))], reading)
-        name_scored(bench.workspace, [outcome.run for outcome in outcomes if outcome.run], [])
+        outcomes = score_files(job, [Path(next(iter(runs[0].record.sources)))], reading)
+        name_scored(job.workspace, [outcome.run for outcome in outcomes if outcome.run], [])
         return outcomes
 
 
-def _evaluate(bench: Bench, runs: list[Run]) -> list[Outcome]:
+def _evaluate(job: Job, runs: list[Run]) -> list[Outcome]:
     nodes: dict[Node, None] = {}
     failures = []
     for run in sorted(runs, key=lambda run: run.record.repeat):
         try:
-            node = bench.planner.resolve(run.record.label, repeat=run.record.repeat)
+            node = job.planner.resolve(run.record.label, repeat=run.record.repeat)
             if node.identity[:16] != run.record.identity:
-                node = bench.planner.resolve(whole_expression(run.record), repeat=run.record.repeat)
+                node = job.planner.resolve(whole_expression(run.record), repeat=run.record.repeat)
             nodes[node] = None
         except HarnessError as error:
             failures.append(_failure(run, error))
-    return Evaluator(bench, keep_going=True).evaluate(list(nodes)) + failures
+    return [*evaluate(job, nodes, keep_going=True).values(), *failures]
 
 
 def _failure(run: Run, error: Exception) -> Outcome:

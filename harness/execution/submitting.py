@@ -10,13 +10,13 @@ from ..data.gold_file import GOLD
 from ..data.run_file import Reading, match_to_split, warn_if_gold
 from ..disk import digest, write_output
 from ..errors import InputError
-from ..files.editions import MEMBER, STATING_AN_EDITION, choose_edition
-from ..files.labels import LabelFile
+from ..files.labels import LabelFile, value_problem
 from ..files.problems import counted, some
-from ..files.writing import submission_bytes
+from ..files.submissions.editions import MEMBER, STATING_AN_EDITION, choose_edition
+from ..files.submissions.writing import submission_bytes
 from ..settings import load_settings
-from ..store.names import MAX_NAME
-from ..store.naming import find_runs, only_run, runs_named
+from ..store.given_names import MAX_NAME
+from ..store.lookup import find_runs, only_run, runs_named
 from ..store.records import SubmissionForm
 from ..store.runs import Run, list_runs
 from ..workspace.home import Workspace
@@ -67,6 +67,8 @@ def submit(
         warn(f"{counted(missing, 'image')} had no prediction and got an empty one.")
     if unlisted := [image_id for image_id in labels.values if image_id not in values]:
         warn(f"Left out, since ids.csv does not list them: {some(unlisted)}.")
+    if labels.task == "concepts" and any(map(value_problem, values.values())):
+        warn("Some concepts are not CUIs. The organizers take only those, and so `harness check` refuses this file.")
     if split in ("dev", "train"):
         again = "Evaluate the system" if run else "Predict the test images, and submit that file"
         warn(f"These are predictions for {split}, and the organizers expect test. {again} with --split test.")
@@ -130,8 +132,8 @@ def _predictions(run: Run, reading: Reading) -> LabelFile:
     record = run.record
     if record.split == GOLD:
         raise InputError(f"{run.id} was scored with --gold, and has no dataset. Submit its run file, with --data.")
-    if reading.column or reading.id_column:
-        raise InputError(f"{run.id} is a stored run, which has no columns. Leave out --column and --id-column.")
+    if reading.column or reading.id_column or reading.by_line:
+        raise InputError(f"{run.id} is a stored run, not a file. Leave out --column, --id-column and --by-line.")
     if reading.task not in (None, record.task):
         raise InputError(f"The run {run.id} has --task {record.task}, not {reading.task}. Choose another: harness runs")
     if not reading.allow_missing and (record.missing or record.limit == record.images):

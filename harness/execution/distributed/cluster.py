@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, redirect_stdout
@@ -9,29 +10,31 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
-from ..console import progress
-from ..data.images import images_digest
-from ..data.split import Split
-from ..errors import HarnessError, InputError, require
-from ..files.values import Label
-from ..plugins.metric import Scores
-from ..plugins.source import with_imports
-from .bench import Bench
-from .executor import Batch, BatchResult
-from .scorer import ReadyMetric, Scorer
+from ...console import progress
+from ...data.images import images_digest
+from ...data.split import Split
+from ...errors import HarnessError, InputError, require
+from ...files.values import Label
+from ...identity.source import with_imports
+from ...plugins.metric import Scores
+from ..job import Job
+from ..running.backend import Batch, BatchResult
+from ..scoring.metric_set import MetricSet, ReadyMetric
 from .worker import Worker
 
 _RESTARTS = 3
 _SLICE = 512
 _ON_ANY_GPU = {"num_cpus": 0, "num_gpus": 1, "scheduling_strategy": "SPREAD"}
+# Ray counts Apple's and Intel's as "GPU" too. NVIDIA's Tesla M10 to M60 are not meant.
+_WITHOUT_CUDA = re.compile(r"accelerator_type:(M\d(-|$)|Apple|Intel-GPU)")
 
 
 class Cluster:
     """Ray starts with the first piece of work, so a command whose results are all stored never needs it."""
 
-    def __init__(self, bench: Bench, classes: Sequence[type]) -> None:
+    def __init__(self, job: Job, classes: Sequence[type]) -> None:
         require("ray")
-        self._bench, self._classes = bench, list(classes)
+        self._job, self._classes = job, list(classes)
         self._workers: list[Any] = []
         self._cleanup = ExitStack()
         self.device: str | None = None
@@ -49,15 +52,15 @@ class Cluster:
         for index, result in self._run(calls):
             yield batches[index], result
 
-    def score(self, scorer: Scorer, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores:
+    def score(self, metric_set: MetricSet, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores:
         if not ready.metric.separable:
-            return scorer.compute(ready, candidates, split)
+            return metric_set.compute(ready, candidates, split)
         self._start()
         size = min(_SLICE, -(-len(split) // len(self._workers)))
         calls = [
             (
                 "score",
-                scorer.protocol.name,
+                metric_set.protocol.name,
                 ready.name,
                 ready.code,
                 split.ids[start : start + size],
@@ -103,7 +106,7 @@ class Cluster:
     def _start(self) -> None:
         if self._workers:
             return
-        settings = self._bench.settings
+        settings = self._job.settings
         os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
         if not settings.ray_address:
             # Despite its name, on every system this keeps a local Ray on the loopback address.
@@ -122,7 +125,7 @@ class Cluster:
                 raise InputError(f"Ray did not start: {error} Check --ray-address and `ray status`.") from error
             self._cleanup.callback(ray.shutdown)
         resources = ray.cluster_resources()
-        gpus = 0 if settings.device in ("cpu", "mps") else int(resources.get("GPU", 0))
+        gpus = 0 if settings.device in ("cpu", "mps") else _cuda_gpus(ray.nodes())
         placements = [_ON_ANY_GPU] if gpus else _on_each_node(ray.nodes())
         count = settings.workers or gpus or len(placements)
         if gpus and count > gpus:
@@ -132,10 +135,10 @@ class Cluster:
         actor = ray.remote(max_restarts=_RESTARTS, max_task_retries=_RESTARTS)(Worker)
         theirs = settings.model_copy(
             update={
-                "home": str(self._bench.workspace.root),
-                "data": str(self._bench.dataset.root),
-                "images": settings.images and str(self._bench.dataset.bare_images),
-                "device": "cuda" if gpus else settings.device,
+                "home": str(self._job.workspace.root),
+                "data": str(self._job.dataset.root),
+                "images": settings.images and str(self._job.dataset.bare_images),
+                "device": "cuda" if gpus and settings.device != "auto" else settings.device,
                 "workers": None,
                 "ray_address": None,
                 "plugin": [str(Path(file).expanduser().resolve()) for file in settings.plugin],
@@ -146,6 +149,11 @@ class Cluster:
         self._workers = [actor.options(**each).remote(*arguments) for each in islice(cycle(placements), count)]
         for worker in self._workers:
             self._cleanup.callback(ray.kill, worker)
+
+
+def _cuda_gpus(nodes: Sequence[dict[str, Any]]) -> int:
+    resources = [node["Resources"] for node in nodes if node["Alive"]]
+    return int(sum(each.get("GPU", 0) for each in resources if not any(map(_WITHOUT_CUDA.match, each))))
 
 
 def _on_each_node(nodes: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -6,18 +6,18 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from ..data.images import Images, batch_of, images_digest
-from ..data.split import subset
-from ..errors import HarnessError, InputError
-from ..files.values import Label
-from ..plugins.metric import Scores
-from ..settings import Settings
-from .bench import Bench
-from .executor import BatchResult
+from ...data.images import Images, batch_of, images_digest
+from ...data.split import subset
+from ...errors import HarnessError, InputError
+from ...files.values import Label
+from ...plugins.metric import Scores
+from ...settings import Settings
+from ..job import Job
+from ..running.backend import BatchResult
 
 
 class Worker:
-    """Holds its own engine, so that each model is loaded once."""
+    """Holds its own job, so that each model is loaded once."""
 
     def __init__(
         self, settings: dict[str, Any], sources: dict[str, bytes], classes: list[type], folder: str, threads: int
@@ -33,41 +33,39 @@ class Worker:
                 moved[path].write_bytes(content)
             settings["plugin"] = [str(moved[path]) for path in settings["plugin"]]
         self._settings, self._classes = Settings(**settings), classes
-        self._bench: Bench | None = None
+        self._job: Job | None = None
         self._images: dict[str, Images] = {}
 
     def run(self, action: str, *arguments: Any) -> Any:
         try:
             if not Path(str(self._settings.home)).is_dir():
                 raise InputError(f"A worker cannot see {self._settings.home}. Put HARNESS_HOME on shared storage.")
-            self._bench = self._bench or Bench(self._settings, self._classes)
-            return getattr(self, f"_{action}")(self._bench, *arguments)
+            self._job = self._job or Job(self._settings, self._classes)
+            return getattr(self, f"_{action}")(self._job, *arguments)
         except (HarnessError, OSError) as error:
             return error
 
-    def _predict(
-        self, bench: Bench, systems: list[tuple[str, int, str]], whole: tuple, ids: Sequence[str]
-    ) -> BatchResult:
+    def _predict(self, job: Job, systems: list[tuple[str, int, str]], whole: tuple, ids: Sequence[str]) -> BatchResult:
         split, whole_ids, content = whole
         if content not in self._images:
-            self._images[content] = subset(bench.dataset.split(split), whole_ids).images
-        nodes = [bench.planner.resolve(expression, repeat=repeat) for expression, repeat, _ in systems]
+            self._images[content] = subset(job.dataset.split(split), whole_ids).images
+        nodes = [job.planner.resolve(expression, repeat=repeat) for expression, repeat, _ in systems]
         if [node.key for node in nodes] != [key for *_, key in systems] or images_digest(
             self._images[content]
         ) != content:
             raise _mismatch(systems[0][0])
-        bench.release_metrics()
-        bench.engine.keep_only(nodes)
-        return bench.engine.run_batch(nodes, batch_of(self._images[content], ids))
+        job.release_metrics()
+        job.runner.keep_only(nodes)
+        return job.runner.run_batch(nodes, batch_of(self._images[content], ids))
 
     def _score(
-        self, bench: Bench, protocol: str, name: str, code: str, ids: Sequence[str], candidates: Sequence[Label]
+        self, job: Job, protocol: str, name: str, code: str, ids: Sequence[str], candidates: Sequence[Label]
     ) -> Scores:
-        bench.engine.keep_only([])
-        ready = bench.scorer(protocol).ready(name)
+        job.runner.keep_only([])
+        ready = job.metric_set(protocol).ready(name)
         if ready.code != code:
             raise _mismatch(name)
-        return bench.scorer(protocol).compute(ready, candidates, subset(bench.split(ready.metric.task), ids))
+        return job.metric_set(protocol).compute(ready, candidates, subset(job.split(ready.metric.task), ids))
 
 
 def _mismatch(name: str) -> HarnessError:

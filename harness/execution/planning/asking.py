@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from ..console import say
-from ..errors import InputError
-from ..plugins.expression import render
-from ..plugins.options import validate_options
-from ..settings import Settings
-from ..store.names import checked_name
-from .plan import Node, Planner
+from ...console import say
+from ...errors import InputError
+from ...plugins.expression import render
+from ...plugins.options import validate_options
+from ...settings import Settings
+from ...store.given_names import checked_name
+from .node import Node
+from .planner import Planner
 from .sweeps import MAX_RUNS, combinations
 
 

@@ -2,10 +2,10 @@
 
 import shlex
 
-from .expression import render, spec
-from .options import role_of, takes_list
-from .registry import Registry
-from .system import Captioner, Part
+from ...plugins.expression import render, spec
+from ...plugins.options import role_of, takes_list
+from ...plugins.system import Captioner, Part
+from ...registry import Registry
 
 
 def owner_hint(registry: Registry, cls: type[Part], option: str, value: object, as_flag: bool = False) -> str:

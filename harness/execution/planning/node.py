@@ -1,25 +1,22 @@
-"""From an expression to the graph of parts behind it, each with the key that identifies it."""
+"""A part with every option resolved, and the keys that identify it."""
 
-import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property, partial
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
-from ..checkpoints.finding import checkpoint_digest
-from ..data.dataset import Dataset
-from ..data.split import Split, expand_fields, field_digest
-from ..disk import digest
-from ..errors import InputError
-from ..files.labels import TASKS
-from ..plugins.base import bind
-from ..plugins.blame import blame
-from ..plugins.built_in import is_built_in
-from ..plugins.defaults import earlier_defaults, label_of
-from ..plugins.expression import Call, Expression, parse, render_call, spec
-from ..plugins.hints import owner_hint
-from ..plugins.options import (
+from ...data.dataset import Dataset
+from ...data.split import Split, expand_fields, field_digest
+from ...disk import digest
+from ...errors import InputError
+from ...files.labels import TASKS
+from ...identity.built_in import is_built_in
+from ...identity.versions import Code, code_of, declared_version, unkeyed_options
+from ...plugins.base import bind
+from ...plugins.blame import blame
+from ...plugins.expression import Expression, render_call
+from ...plugins.options import (
     Options,
     checkpoint_names,
     checkpoints_of,
@@ -29,31 +26,39 @@ from ..plugins.options import (
     takes_list,
     validate_options,
 )
-from ..plugins.registry import Registry
-from ..plugins.system import Dependency, Part, has_fit
-from ..plugins.versions import Code, code_of, declared_version, unkeyed_options
-from ..settings import Settings
-from ..store.naming import find_run, is_run_id, runs_named
-from ..store.pins import Pins
-from ..store.records import SEED_STEP, SEEDS, RunRecord
-from ..store.runs import Run, list_runs
-from ..workspace.home import Workspace
-from .machine import Device
+from ...plugins.system import Dependency, Part, has_fit
+from ...store.earlier.faults import MAY_THINK, OWN_PENALTY, THINKING
+from ...store.earlier.pins import Pins
+from ...store.records import SAMPLE_SEED, SEED_STEP, SEEDS, RunRecord
+from ...toolkit.search.captioners import Guided
+from ...workspace.home import Workspace
+from ..machine import Device
 from .stored import Stored
 
 Value = TypeVar("Value")
 
-_MAX_DEPTH = 40
-_KINDS = {"concepts": "a tagger", "captions": "a captioner", None: "a part that predicts nothing"}
+
+class Planning(Protocol):
+    """What a node asks of the planner that made it."""
+
+    workspace: Workspace
+    dataset: Dataset | None
+    device: Device
+    pins: Pins
+
+    def resolve(self, expression: str, *, depth: int, repeat: int) -> "Node": ...
+    def node(self, cls: type[Part], options: Options, depth: int, repeat: int) -> "Node": ...
+    def reference(self, text: str, task: str, depth: int, repeat: int) -> "Node": ...
+    def defaults_of(self, cls: type[Part]) -> dict[str, object]: ...
+    def code(self, cls: type[Part]) -> Code: ...
+    def checkpoint(self, name: str) -> str: ...
 
 
 class Node:
-    """A part with every option resolved. In a later repeat, `options` is `asked` with another seed."""
+    """In a later repeat, `options` is `asked` with other seeds."""
 
-    def __init__(self, planner: "Planner", cls: type[Part], options: Options, depth: int, repeat: int) -> None:
+    def __init__(self, planner: Planning, cls: type[Part], options: Options, depth: int, repeat: int) -> None:
         self.planner, self.cls, self.asked, self.options = planner, cls, options, options
-        self.request: tuple[str, Mapping[str, object]] | None = None
-        """The expression and the options by which the user asked for it."""
         reference = partial(planner.reference, depth=depth + 1, repeat=repeat)
         self.references = {
             name: map_values(getattr(options, name), partial(reference, task=role))
@@ -65,19 +70,20 @@ class Node:
             needed = dict(self.declared.builds_on())
         with blame(cls, "learns_from"):
             self.fields = expand_fields(self.declared.learns_from())
-        seed: Any = getattr(options, "seed", None)
         with blame(cls, "uses_seed"):
-            self.seeded = type(seed) is int and bool(self.declared.uses_seed())
+            self.seeded = type(getattr(options, "seed", None)) is int and bool(self.declared.uses_seed())
+        self._samples = type(getattr(options, SAMPLE_SEED, None)) is int and bool(getattr(options, "temperature", 0))
+        seeds = ["seed"] * self.seeded + [SAMPLE_SEED] * self._samples
         # Each part moves its own seed, so one that is handed down must be handed down unmoved.
         self.parts = {name: planner.resolve(text, depth=depth + 1, repeat=repeat) for name, text in needed.items()}
-        self.varies: bool = self.seeded or any(part.varies for part in self.parts.values())
+        self.varies: bool = bool(seeds) or any(part.varies for part in self.parts.values())
         self.repeat = repeat if self.varies else 0
-        if self.seeded and repeat:
-            self.options = options.model_copy(update={"seed": (seed + SEED_STEP * repeat) % SEEDS})
-            self.declared.options = self.options
+        if seeds and repeat:
+            moved = {name: (getattr(options, name) + SEED_STEP * repeat) % SEEDS for name in seeds}
+            self.options = self.declared.options = options.model_copy(update=moved)
         self.stored = self.declared if isinstance(self.declared, Stored) else None
         if self.stored:
-            self.stored.open(planner.workspace)
+            self.stored.open(planner.workspace, planner.dataset)
         self.task = self.stored.found_task if self.stored else cls.task
 
     def instantiate(self, to_fit: bool = False) -> Part:
@@ -117,18 +123,28 @@ class Node:
 
     @cached_property
     def changed_options(self) -> dict[str, object]:
-        """Those that differ from the defaults under the same `--models`."""
+        """Those that differ from the defaults under the same `--models` and `--defaults`."""
         changed, shown = {}, self._options_with(lambda node: node.label, as_asked=True)
         for name, field in self.cls.Options.model_fields.items():
-            default = self.planner.size_defaults(self.cls).get(name, field.get_default(call_default_factory=True))
+            default = self.planner.defaults_of(self.cls).get(name, field.get_default(call_default_factory=True))
             if (shown[name] if name in self.references else getattr(self.asked, name)) != default:
                 changed[name] = shown[name]
-        return changed
+        return {name: value for name, value in changed.items() if value is not None or not self._is_implied(name)}
+
+    def _is_implied(self, unset: str) -> bool:
+        """Whether another option unsets this one, as an encoder does a tagger."""
+        others = {name: value for name, value in self.asked if name != unset}
+        with suppress(InputError):
+            given = self.planner.defaults_of(self.cls) | others
+            return getattr(validate_options(self.cls.Options, given, self.cls.name), unset) is None
+        return False
 
     @cached_property
     def label(self) -> Expression:
-        """The shortest expression for it."""
-        return label_of(self.cls, self.changed_options)
+        """The shortest expression for it. An ensemble's members need no name."""
+        keywords, first = dict(self.changed_options), next(iter(self.cls.Options.model_fields), "")
+        members = keywords.pop(first) if takes_list(self.cls.Options, first) and keywords.get(first) else []
+        return render_call(self.cls.name, cast(list[object], members), keywords)
 
     @property
     def title(self) -> str:
@@ -201,9 +217,25 @@ class Node:
         return self._key_with(self.code.digest, self.for_fit) if predict_only(self.cls.Options) else self.key
 
     def _key_with(self, code: str, chosen: Callable[[Mapping[str, Any]], dict[str, Any]] = dict) -> str:
+        return digest(*self._key_fields(code, chosen), *self.corrections)
+
+    def _key_fields(self, code: str, chosen: Callable[[Mapping[str, Any]], dict[str, Any]] = dict) -> list[object]:
         options = self._keyed(self._options_with(lambda node: node.key) | self.checkpoint_digests)
-        parts = {name: part.key for name, part in self.parts.items()}
-        return digest(self.cls.name, code, chosen(options), chosen(parts), self.data)
+        parts = {name: part.key for name, part in self.parts.items() if name not in self.cls.stats_parts}
+        return [self.cls.name, code, chosen(options), chosen(parts), self.data]
+
+    @cached_property
+    def corrections(self) -> list[str]:
+        """Those of its class, and those of `--seeds`. store/earlier/faults.py marks the older runs."""
+        with blame(self.cls, "corrections"):
+            names = [*self.declared.corrections()]
+        captioner = self.parts.get("captioner") if issubclass(self.cls, Guided) else None
+        if self.repeat and captioner and not captioner.varies and not self.seeded:
+            names.append(OWN_PENALTY)
+        is_in_doubt = self.cls.name in MAY_THINK and THINKING not in names
+        if is_in_doubt and self.planner.pins.has_thought(digest(*self._key_fields(self.code.digest))):
+            names.append(THINKING)
+        return sorted(names + [SAMPLE_SEED] * bool(self.repeat and self._samples))
 
     @cached_property
     def code(self) -> Code:
@@ -217,7 +249,12 @@ class Node:
 
     @property
     def model_name(self) -> str | None:
-        return f"{self.cls.name}-{self.model_key[:16]}" if has_fit(self.cls) else None
+        """Its folder among the workspace's models."""
+        return f"{self.cls.name}-{self.model_key[:16]}" if self.has_model else None
+
+    @property
+    def has_model(self) -> bool:
+        return has_fit(self.cls) and not self.cls.is_cached
 
     @property
     def oracle(self) -> bool:
@@ -269,108 +306,3 @@ class Declared:
     @property
     def plugin(self) -> type[Part]:
         return self._declared.cls
-
-
-class Planner:
-    """With `earlier`, an option that is not given has the default that it had before."""
-
-    def __init__(
-        self,
-        registry: Registry,
-        workspace: Workspace,
-        settings: Settings,
-        dataset: Dataset | None = None,
-        earlier: bool = False,
-    ) -> None:
-        self._earlier = earlier
-        self.registry, self.workspace, self.settings, self.dataset = registry, workspace, settings, dataset
-        self.device = Device(settings.device)
-        self.download = True
-        self.pins = Pins(workspace)
-        self._nodes: dict[str, Node] = {}
-        self._code: dict[type, Code] = {}
-        self._checkpoints: dict[str, str] = {}
-        registry.add(Stored)
-        for name in settings.systems:
-            registry.get("system", name)
-
-    def resolve(
-        self, expression: str, overrides: Mapping[str, object] | None = None, depth: int = 0, repeat: int = 0
-    ) -> Node:
-        if depth > _MAX_DEPTH:
-            raise InputError(f"{expression} builds on itself. Check its builds_on and its default options.")
-        call = self.parse(expression)
-        cls = self.registry.get("system", call.name)
-        defaults = {**self.size_defaults(cls), **(earlier_defaults(cls, self.settings.models) if self._earlier else {})}
-        given = defaults | self.settings.systems.get(call.name, {})
-        given |= named_options(cls, call) | dict(overrides or {})
-        for name, value in given.items():
-            if name not in cls.Options.model_fields and (hint := owner_hint(self.registry, cls, name, value)):
-                raise InputError(f"{call.name} has no option {name!r}. {hint}")
-            if takes_list(cls.Options, name) and not isinstance(value, list | tuple):
-                given[name] = [] if value is None else [value]
-        if cls is Stored and "sources" in given:
-            given["sources"] = map_values(given["sources"], lambda source: self._id_of(source) or source)
-        return self.node(cls, validate_options(cls.Options, given, call.name), depth, repeat)
-
-    def node(self, cls: type[Part], options: Options, depth: int, repeat: int) -> Node:
-        memo = digest(cls.name, options.model_dump(mode="json"), repeat)
-        if memo not in self._nodes:
-            self._nodes[memo] = Node(self, cls, options, depth, repeat)
-        return self._nodes[memo]
-
-    def reference(self, text: str, task: str, depth: int, repeat: int) -> Node:
-        node = self.resolve(text, depth=depth, repeat=repeat)
-        if node.task != task:
-            raise InputError(f"{node.label} is {_KINDS[node.task]}, and {_KINDS[task]} is needed in its place.")
-        return node
-
-    def parse(self, text: str) -> Call:
-        """A run file's path, or a run's id or name, is short for `stored(…)`."""
-        systems = self.registry.systems
-        if text not in systems and (
-            _is_run_file(text) or is_run_id(text) or (text.partition("(")[0] not in systems and self._id_of(text))
-        ):
-            text = spec(Stored.name, sources=[text])
-        return parse(text)
-
-    def _id_of(self, name: object) -> str | None:
-        """Of the run with this name. The id takes its place, so that renaming a run changes no other."""
-        if not isinstance(name, str) or is_run_id(name) or _is_run_file(name):
-            return None
-        named = runs_named(self._stored_runs, name, self.settings.split)
-        return (named[0] if len(named) == 1 else find_run(self.workspace, name)).id if named else None
-
-    @cached_property
-    def _stored_runs(self) -> list[Run]:
-        return list_runs(self.workspace, quiet=True)
-
-    def size_defaults(self, cls: type[Part]) -> Mapping[str, object]:
-        return cls.paper if self.settings.models == "paper" else {}
-
-    def code(self, cls: type[Part]) -> Code:
-        if cls not in self._code:
-            self._code[cls] = code_of(cls)
-        return self._code[cls]
-
-    def checkpoint(self, name: str) -> str:
-        if name not in self._checkpoints:
-            self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download)
-        return self._checkpoints[name]
-
-
-def _is_run_file(text: str) -> bool:
-    try:
-        return Path(text).expanduser().is_file() or bool(re.fullmatch(r"[^()]+\.(csv|tsv|txt|zip|jsonl?)", text))
-    except (OSError, RuntimeError):
-        return False
-
-
-def named_options(cls: type[Part], call: Call) -> dict[str, object]:
-    """Values without a name go to the first option."""
-    if not call.positional:
-        return call.keywords
-    first = next(iter(cls.Options.model_fields), None)
-    if first is None or first in call.keywords or (len(call.positional) > 1 and not takes_list(cls.Options, first)):
-        raise InputError(f"{call.name} cannot take these values without names. Write them as option=value.")
-    return {first: call.positional if len(call.positional) > 1 else call.positional[0], **call.keywords}

@@ -6,18 +6,19 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ..data.images import Images
-from ..disk import digest
-from ..errors import InputError
-from ..files import read_labels
-from ..files.columns import RunColumns
-from ..plugins.options import Added
-from ..plugins.options import Options as BaseOptions
-from ..plugins.system import Prediction, System
-from ..store.naming import find_run
-from ..store.predictions import from_row
-from ..store.runs import RunRecord
-from ..workspace.home import Workspace
+from ...data.dataset import Dataset
+from ...data.images import Images
+from ...data.run_file import read_predictions
+from ...disk import digest
+from ...errors import InputError
+from ...files.tables.columns import RunColumns
+from ...plugins.options import Added
+from ...plugins.options import Options as BaseOptions
+from ...plugins.system import Prediction, System
+from ...store.lookup import find_run
+from ...store.predictions import from_row
+from ...store.runs import RunRecord
+from ...workspace.home import Workspace
 
 
 class Stored(System):
@@ -32,8 +33,9 @@ class Stored(System):
         column: Annotated[str | None, Added(None)] = None
         """The run files' column of predictions."""
         id_column: Annotated[str | None, Added(None)] = None
+        """The run files' column of image ids."""
 
-    def open(self, workspace: Workspace) -> None:
+    def open(self, workspace: Workspace, dataset: Dataset | None = None) -> None:
         self.rows: dict[str, Prediction] = {}
         self.runs: list[RunRecord] = []
         self.files: dict[str, str] = {}
@@ -42,7 +44,7 @@ class Stored(System):
         for source in self.options.sources:
             path = Path(source).expanduser()
             if path.is_file():
-                labels = read_labels(path, run=RunColumns(self.options.column, self.options.id_column))
+                labels = read_predictions(path, None, RunColumns(self.options.column, self.options.id_column), dataset)
                 tasks.add(labels.task)
                 rows = {image_id: Prediction(value) for image_id, value in labels.values.items()}
                 self.files[str(path.resolve())] = workspace.fingerprints.of([path])[0]

@@ -7,13 +7,14 @@ from typing import Any, get_args, get_origin
 
 from pydantic.fields import FieldInfo
 
-from ..errors import InputError
-from ..plugins.expression import Call, parse_values, render_call
-from ..plugins.options import role_of, takes_list
-from ..plugins.registry import Registry
-from ..plugins.system import Part
-from ..settings import Settings
-from .plan import Node, Planner, named_options
+from ...errors import InputError
+from ...plugins.expression import Call, parse_values, render_call
+from ...plugins.options import role_of, takes_list
+from ...plugins.system import Part
+from ...registry import Registry
+from ...settings import Settings
+from .node import Node
+from .planner import Planner, named_options
 
 MAX_RUNS = 10_000
 
@@ -36,7 +37,6 @@ def combinations(planner: Planner, expression: str, options: Mapping[str, object
     found: dict[str, tuple[Node, Choice]] = {}
     for chosen, swept in _choices(planner, cls, _written(cls, call) | dict(options)):
         node = planner.resolve(call.name, chosen)
-        node.request = node.request or (call.name, chosen)
         found.setdefault(node.identity, (node, swept))
     return dict(found.values())
 
@@ -115,11 +115,10 @@ def _product(axes: list[list[Variant]]) -> Iterator[tuple[list[object], Choice]]
         yield [value for value, _ in variants], swept
 
 
-def takes_images_option(settings: Settings, classes: Sequence[type], expression: str) -> bool:
-    """Whether `images` is the system's own option, which then goes before the flag of that name."""
-    registry = Registry(settings.plugin, classes)
-    cls = registry.systems.get(expression.partition("(")[0].strip())
-    return cls is not None and "images" in cls.Options.model_fields
+def own_options(settings: Settings, classes: Sequence[type], expression: str) -> set[str]:
+    """A system's option goes before a later general flag of the same name, such as --images."""
+    cls = Registry(settings.plugin, classes).systems.get(expression.partition("(")[0].strip())
+    return set(cls.Options.model_fields) if cls else set()
 
 
 def read_flags(planner: Planner, expression: str, words: Sequence[str]) -> dict[str, object]:

@@ -3,32 +3,32 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
-from ..data.images import Images
-from ..data.split import Split
-from ..files.values import Label
-from ..plugins.metric import Scores
-from ..plugins.system import Prediction
-from .plan import Node
-from .scorer import ReadyMetric, Scorer
+from ...data.images import Images
+from ...data.split import Split
+from ...files.values import Label
+from ...plugins.metric import Scores
+from ...plugins.system import Prediction
+from ..planning.node import Node
+from ..scoring.metric_set import MetricSet, ReadyMetric
 
 Batch = tuple[list[Node], Images]
 BatchResult = tuple[list[list[Prediction]], float]
 """Each node's predictions, and the seconds that they took."""
 
 
-class Executor(Protocol):
+class Backend(Protocol):
     device: str | None
     """What the workers computed on, for a run's record. None for this process's own device."""
 
     def predict(self, batches: Sequence[Batch]) -> Iterator[tuple[Batch, BatchResult]]:
         """Each batch as soon as it is done, in any order."""
 
-    def score(self, scorer: Scorer, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores: ...
+    def score(self, metric_set: MetricSet, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores: ...
 
     def close(self) -> None: ...
 
 
-class Local:
+class InProcess:
     device: str | None = None
 
     def __init__(self, run_batch: Callable[[list[Node], Images], BatchResult]) -> None:
@@ -37,8 +37,8 @@ class Local:
     def predict(self, batches: Sequence[Batch]) -> Iterator[tuple[Batch, BatchResult]]:
         return ((batch, self._run_batch(*batch)) for batch in batches)
 
-    def score(self, scorer: Scorer, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores:
-        return scorer.compute(ready, candidates, split)
+    def score(self, metric_set: MetricSet, ready: ReadyMetric, split: Split, candidates: Sequence[Label]) -> Scores:
+        return metric_set.compute(ready, candidates, split)
 
     def close(self) -> None:
         pass

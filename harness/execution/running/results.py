@@ -3,16 +3,21 @@
 import math
 from collections.abc import Callable, Iterable, Mapping
 
-from ..errors import InputError
-from ..files.values import CUI
-from ..limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
-from ..plugins.blame import place_of
-from ..plugins.system import Part, Prediction
+from ...data.dataset import Dataset
+from ...errors import InputError
+from ...files.values import CUI
+from ...limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
+from ...plugins.blame import place_of
+from ...plugins.system import Part, Prediction
 
 _MANY = 5
 
 
-def checked_predictions(cls: type[Part], task: str | None, results: object, ids: tuple[str, ...]) -> list[Prediction]:
+def checked_predictions(
+    cls: type[Part], task: str | None, results: object, ids: tuple[str, ...], spell: Callable[[str], str] = str.upper
+) -> list[Prediction]:
+    """`spell` gives a concept as the dataset writes it."""
+
     def refusal(problem: str) -> InputError:
         return InputError(f"{place_of(cls, 'predict')}: {cls.name} {problem}.")
 
@@ -27,8 +32,8 @@ def checked_predictions(cls: type[Part], task: str | None, results: object, ids:
         try:
             predictions.append(
                 Prediction(
-                    _caption(given.value) if task == "captions" else _concepts(given.value),
-                    {str(cui).strip().upper(): _finite(value) for cui, value in given.confidence.items()},
+                    _caption(given.value) if task == "captions" else _concepts(given.value, spell),
+                    {spell(str(cui).strip()): _finite(value) for cui, value in given.confidence.items()},
                     [_caption(caption) for caption in given.alternatives],
                     {str(name): _finite(value) for name, value in given.stats.items()},
                 )
@@ -36,6 +41,17 @@ def checked_predictions(cls: type[Part], task: str | None, results: object, ids:
         except (TypeError, ValueError, AttributeError) as error:
             raise refusal(f"returned a wrong result for {image_id}: {error}") from None
     return predictions
+
+
+def stray_concept(cls: type[Part], predictions: list[Prediction], dataset: Dataset) -> str | None:
+    """A warning of a concept that no gold label can equal."""
+    if not dataset.free_labels:
+        odd = non_cuis(cls, predictions, lambda: dataset.concept_names)
+        problem = "no CUI. It counts as wrong, and cannot be submitted"
+    else:
+        odd = [label for each in predictions for label in each.value if label not in dataset.concept_names]
+        problem = f"no label of {dataset.name}. It counts as wrong. In fit, data.names lists the labels"
+    return f"{cls.name} returned {odd[0]!r}, which is {problem}." if odd else None
 
 
 def non_cuis(cls: type[Part], predictions: list[Prediction], names: Callable[[], Mapping[str, str]]) -> list[str]:
@@ -63,14 +79,14 @@ def _caption(value: object) -> str:
     return str(value)
 
 
-def _concepts(value: object) -> list[str]:
+def _concepts(value: object, spell: Callable[[str], str]) -> list[str]:
     if isinstance(value, str | Mapping) or not isinstance(value, Iterable):
         raise TypeError(f'concepts must be a list such as ["C0040405"], not a {type(value).__name__}')
     members = list(value)
     for member in members:
         if not isinstance(member, str) or not member.strip() or ";" in member:
-            raise TypeError(f'each concept must be one CUI such as "C0040405", not {member!r}')
-    concepts = list(dict.fromkeys(member.strip().upper() for member in members))
+            raise TypeError(f'each concept must be one CUI such as "C0040405", or one label, not {member!r}')
+    concepts = list(dict.fromkeys(spell(member.strip()) for member in members))
     if len(concepts) > MAX_CONCEPTS:
         raise ValueError(f"{len(concepts)} concepts are more than the {MAX_CONCEPTS} that an image may have")
     return sorted(concepts) if isinstance(value, set | frozenset) else concepts

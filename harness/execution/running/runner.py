@@ -1,7 +1,6 @@
 """Fitting what is missing, and predicting batch by batch."""
 
 import copy
-import os
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -9,21 +8,24 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from ..checkpoints.finding import revisions
-from ..console import activity, progress, say, warn
-from ..data.dataset import Dataset
-from ..data.images import Images, batch_of, check_images, images_digest
-from ..data.split import Split, Training, field_digest, subset
-from ..disk import digest
-from ..errors import InputError
-from ..memory import free_device_memory, halving, if_out_of_memory
-from ..plugins.blame import blame, place_of
-from ..plugins.system import Dependency, Part, Prediction, System, give_gold
-from ..store.models import FittedModel
-from ..store.predictions import SavedPredictions
-from .executor import Batch, BatchResult, Executor, Local
-from .plan import Declared, Node, Planner
-from .results import checked_predictions, non_cuis
+from ... import launch
+from ...checkpoints.finding import revisions
+from ...console import activity, progress, say, warn
+from ...data.dataset import Dataset
+from ...data.images import Images, batch_of, check_images, images_digest
+from ...data.split import Split, Training, field_digest, subset
+from ...disk import digest
+from ...errors import InputError
+from ...memory import free_device_memory, halving, if_out_of_memory
+from ...plugins.blame import blame, place_of
+from ...plugins.system import Dependency, Part, Prediction, System, give_gold
+from ...store.models import FittedModel
+from ...store.predictions import SavedPredictions
+from ..machine import threads
+from ..planning.node import Declared, Node
+from ..planning.planner import Planner
+from .backend import Backend, Batch, BatchResult, InProcess
+from .results import checked_predictions, stray_concept
 
 P = TypeVar("P", bound=Part)
 
@@ -31,13 +33,13 @@ P = TypeVar("P", bound=Part)
 class Fitted(Declared):
     """A fitted part, as the systems that build on it see it."""
 
-    def __init__(self, node: Node, engine: "Engine") -> None:
+    def __init__(self, node: Node, runner: "PartRunner") -> None:
         super().__init__(node)
-        self._node, self._engine = node, engine
+        self._node, self._runner = node, runner
 
     @property
     def model(self) -> Any:
-        return self._engine.loaded(self._node)
+        return self._runner.loaded(self._node)
 
     def model_as(self, kind: type[P]) -> P:
         if not issubclass(self.plugin, kind):
@@ -46,13 +48,13 @@ class Fitted(Declared):
 
     def predict(self, images: Images, *others: Dependency) -> list[Prediction]:
         nodes = [self._node, *(cast(Fitted, other)._node for other in others)]
-        return copy.deepcopy(self._engine.predict(nodes, images)[0])
+        return copy.deepcopy(self._runner.predict(nodes, images)[0])
 
 
-class Engine:
+class PartRunner:
     def __init__(self, planner: Planner, dataset: Dataset) -> None:
         self.planner, self.dataset, self.workspace = planner, dataset, planner.workspace
-        self.executor: Executor = Local(self.run_batch)
+        self.backend: Backend = InProcess(self.run_batch)
         self._fitted: set[str] = set()
         self._loaded: dict[str, Part] = {}
         self._saved: dict[str, SavedPredictions] = {}
@@ -62,6 +64,8 @@ class Engine:
         self._warned: set[type] = set()
 
     def model_of(self, node: Node) -> FittedModel | None:
+        if node.cls.is_cached:
+            return FittedModel(self.workspace, node.model_key[:16], self.workspace.caches / "tables")
         return FittedModel(self.workspace, node.model_name) if node.model_name else None
 
     def is_fitted(self, node: Node) -> bool:
@@ -85,7 +89,7 @@ class Engine:
             model = self.model_of(part)
             if model is None or self.is_fitted(part):
                 continue
-            if part.cls.distributed and int(os.environ.get("RANK", "0")) > 0:
+            if part.cls.distributed and launch.rank() > 0:
                 self._help_to_fit(part, model)
                 continue
             with self.workspace.lock(f"fit-{part.model_key[:16]}", f"fitting {part.cls.name}"):
@@ -104,8 +108,9 @@ class Engine:
             return self._instance(node, to_fit=True).fit(data)
 
     def _fit_alone(self, node: Node, model: FittedModel) -> None:
-        say(f"Fitting {node.title}")
-        self._explain_fewer_images(node)
+        if node.has_model:
+            say(f"Fitting {node.title}")
+            self._explain_fewer_images(node)
         model.begin()
         started = time.monotonic()
         try:
@@ -113,8 +118,12 @@ class Engine:
         except OSError as error:
             error.filename = error.filename or str(model.folder)
             raise
-        about = {"system": node.cls.name, "key": node.model_key, "options": node.for_fit(node.shown_options)}
-        about |= {"learned_from": node.data, "revisions": revisions(node.checkpoint_names)}
+        about: dict[str, object] = {
+            "system": node.cls.name,
+            "key": node.model_key,
+            "options": node.for_fit(node.shown_options),
+        }
+        about |= {"learned_from": node.data, "revisions": revisions(node.checkpoint_names), "threads": threads()}
         try:
             model.finish(state, about | {"seconds": round(time.monotonic() - started, 3)})
         except (TypeError, ValueError) as error:
@@ -183,12 +192,15 @@ class Engine:
                 free_device_memory()
 
     def prediction_key(self, node: Node, images: Images) -> str:
-        """The key of a system's predictions for these images, which is also the key of the run."""
+        """The key of a system's predictions for these images."""
         gold = None
         if any(part.cls.oracle for part in node.lineage):
             split = subset(self.dataset.split(images.split), images.whole.ids)
             gold = [field_digest(split, field) for field in ("captions", "concepts", "manual_concepts")]
         return digest(node.key, images.split, images_digest(images.whole), gold)
+
+    def run_key(self, node: Node, images: Images) -> str:
+        return digest(self.prediction_key(node, images), node.identity, self.planner.settings.limit)
 
     def saved(self, node: Node, images: Images) -> SavedPredictions:
         memo = digest(node.key, images.split, images_digest(images.whole))
@@ -242,7 +254,7 @@ class Engine:
 
     def _predict_in_shares(self, group: list[Node], images: Images) -> None:
         """Each process of a launch predicts its own share, and then waits for the others' or makes what they lack."""
-        rank, processes = int(os.environ.get("RANK", "0")), int(os.environ.get("WORLD_SIZE", "1"))
+        rank, processes = launch.rank(), launch.world_size()
         if processes == 1:
             self._predict_group(group, images)
             return
@@ -263,7 +275,7 @@ class Engine:
             self.fit(node)
         name = group[0].cls.name + (f" and {len(group) - 1} more" if len(group) > 1 else "")
         with progress(f"Predicting {images.split} with {name}", sum(len(batch) for _, batch in batches)) as advance:
-            for batch, result in self.executor.predict(batches):
+            for batch, result in self.backend.predict(batches):
                 self._save(batch, result)
                 advance(len(batch[1]))
 
@@ -303,9 +315,9 @@ class Engine:
             self._inside_batch = outer
 
     def _checked(self, node: Node, result: object, images: Images) -> list[Prediction]:
-        predictions = checked_predictions(node.cls, node.task, result, images.ids)
-        odd = non_cuis(node.cls, predictions, lambda: self.dataset.concept_names) if node.task == "concepts" else []
-        if odd and node.cls not in self._warned:
+        predictions = checked_predictions(node.cls, node.task, result, images.ids, self.dataset.spelled)
+        stray = stray_concept(node.cls, predictions, self.dataset) if node.task == "concepts" else None
+        if stray and node.cls not in self._warned:
             self._warned.add(node.cls)
-            warn(f"{node.cls.name} returned {odd[0]!r}, which is no CUI. It counts as wrong, and cannot be submitted.")
+            warn(stray)
         return predictions

@@ -5,22 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from ..checkpoints.finding import checkpoint_digest
-from ..console import warn
-from ..data.split import Split, has
-from ..disk import digest
-from ..errors import InputError, Unavailable
-from ..files.values import Label
-from ..memory import free_device_memory
-from ..plugins.base import bind
-from ..plugins.blame import blame, place_of
-from ..plugins.metric import Metric, Scores
-from ..plugins.options import checkpoint_names, checkpoints_of, map_values, validate_options
-from ..plugins.registry import Registry
-from ..plugins.versions import code_of, unkeyed_options
-from ..settings import Settings
-from ..workspace.cache import Cache
-from ..workspace.fingerprints import Fingerprints
+from ...checkpoints.finding import checkpoint_digest
+from ...console import warn
+from ...data.split import Split, has, has_several_references
+from ...disk import digest
+from ...errors import InputError, Unavailable
+from ...files.values import Label
+from ...identity.versions import code_of, signed_version, unkeyed_options
+from ...memory import free_device_memory
+from ...plugins.base import bind
+from ...plugins.blame import blame, place_of
+from ...plugins.metric import Metric, Scores
+from ...plugins.options import Options, checkpoint_names, checkpoints_of, map_values, validate_options
+from ...registry import Registry
+from ...settings import Settings
+from ...workspace.cache import Cache
+from ...workspace.fingerprints import Fingerprints
 
 
 class Storage(Protocol):
@@ -73,7 +73,7 @@ class _Loaded:
     """Each one's attributes from before."""
 
 
-class Scorer:
+class MetricSet:
     """The metrics of one protocol, with the user's settings."""
 
     def __init__(
@@ -102,7 +102,7 @@ class Scorer:
         given |= self.protocol.settings.get(name, {})
         if self._settings.numbers and "numbers" in cls.Options.model_fields:
             given["numbers"] = self._settings.numbers
-        given |= self._settings.set.get(name, {})
+        given |= self._settings.set.get(cls.options_from or name, {}) | self._settings.set.get(name, {})
         options = validate_options(cls.Options, given, name)
         with blame(cls, "__init__"):
             metric = bind(cls, options, self._workspace.cache, self._device)
@@ -112,21 +112,41 @@ class Scorer:
     def choose(self, task: str, split: Split) -> tuple[list[ReadyMetric], dict[str, str]]:
         """The metrics that will run, and why the protocol's others cannot. One that was asked for by name must run."""
         named = self._settings.metrics
+        chosen, unavailable = [], {}
+        several = task == "captions" and has_several_references(split)
+        for name in self._names(task):
+            try:
+                ready = self.ready(name, has(split, "images"))
+                if several and not all(_takes_several(leaf.metric) for leaf in ready.leaves):
+                    raise Unavailable(
+                        "It takes one reference an image, and the gold has several. Give gold with one; in a metric "
+                        "of your own, read references.references and set several_references = True."
+                    )
+                chosen.append(ready)
+            except Unavailable as error:
+                if named or name == self._settings.choose_by:
+                    raise Unavailable(f"{name} cannot run: {error}") from error
+                unavailable[name] = str(error)
+        self._warn_of_mixed_tokenizers(chosen)
+        return chosen, unavailable
+
+    def _names(self, task: str) -> list[str]:
+        named, choose_by = self._settings.metrics, self._settings.choose_by
         names = [name for name in named or getattr(self.protocol, task) if self.instance(name).task == task]
         if named and not names:
             raise InputError(
                 f"None of --metrics {','.join(named)} scores {task}. `harness metrics` lists those that do."
             )
-        chosen, unavailable = [], {}
-        for name in dict.fromkeys(names):
-            try:
-                chosen.append(self.ready(name, has(split, "images")))
-            except Unavailable as error:
-                if named:
-                    raise Unavailable(f"{name} cannot run: {error}") from error
-                unavailable[name] = str(error)
-        self._warn_of_mixed_tokenizers(chosen)
-        return chosen, unavailable
+        return list(
+            dict.fromkeys([*names, *([choose_by] if choose_by and self.instance(choose_by).task == task else [])])
+        )
+
+    def options_needed(self, task: str) -> list[Options]:
+        """Those of every metric that would be tried, without checking or loading any."""
+        names = self._names(task)
+        for name in names:
+            names += [part for part in self.instance(name).combines() if part not in names]
+        return [self.instance(name).options for name in names]
 
     def _warn_of_mixed_tokenizers(self, chosen: list[ReadyMetric]) -> None:
         """In a table, bleu1 beside bleu4 would pass for the same kind of score."""
@@ -161,7 +181,7 @@ class Scorer:
             for option, value in checkpoints_of(metric.options).items()
         }
         options = metric.options.model_dump(mode="json", exclude={*unkeyed_options(cls, metric.options), *cls.unsigned})
-        version = metric.version or metric.source_digest[:8]
+        version = signed_version(cls) or metric.source_digest[:8]
         shown = [
             f"{option}:{_on_one_line(value)}" + (f"@{content[:8]}" if isinstance(content, str) else "")
             for option, value in options.items()
@@ -173,6 +193,7 @@ class Scorer:
             version,
             {name: metric.checkpoint_digests.get(name, value) for name, value in options.items()},
             [part.signature_id for part in parts],
+            *([] if cls.higher_is_better else ["lower is better"]),
         )
         self._ready[name] = ReadyMetric(name, metric, "|".join([name, *shown, f"v:{version}"]), identity[:16], parts)
         return self._ready[name]
@@ -199,6 +220,18 @@ class Scorer:
             metric.__dict__ = attributes
         if loaded.metrics:
             free_device_memory()
+
+
+def _takes_several(metric: Metric) -> bool:
+    """A subclass with a `score` of its own must say so again, or it would read only the first in silence."""
+    own = next(cls for cls in type(metric).__mro__ if {"score", "several_references"} & vars(cls).keys())
+    return "several_references" in vars(own) and metric.several_references
+
+
+def warn_of_notes(notes: Mapping[str, Sequence[str]]) -> None:
+    """Each note once, with the metrics that have it."""
+    for note in dict.fromkeys(note for each in notes.values() for note in each if note):
+        warn(f"{', '.join(name for name, each in notes.items() if note in each)}: {note}")
 
 
 def _on_one_line(value: object) -> object:

@@ -1,0 +1,1 @@
+"""Predicting and scoring on several GPUs or machines."""

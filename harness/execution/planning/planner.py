@@ -1,0 +1,137 @@
+"""From an expression to the graph of parts behind it."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from ...checkpoints.finding import checkpoint_digest
+from ...data.dataset import Dataset
+from ...disk import digest
+from ...errors import InputError
+from ...identity.defaults import defaults_over
+from ...identity.versions import Code, code_of
+from ...plugins.expression import Call, parse, spec
+from ...plugins.options import (
+    Options,
+    map_values,
+    takes_list,
+    validate_options,
+)
+from ...plugins.system import Part
+from ...registry import Registry
+from ...settings import Settings
+from ...store.earlier.pins import Pins
+from ...store.kept_defaults import kept_defaults
+from ...store.lookup import find_run, is_run_id, runs_named
+from ...store.runs import Run, list_runs
+from ...workspace.home import Workspace
+from ..machine import Device
+from .hints import owner_hint
+from .node import Node
+from .stored import Stored
+
+_MAX_DEPTH = 40
+_KINDS = {"concepts": "a tagger", "captions": "a captioner", None: "a part that predicts nothing"}
+
+
+class Planner:
+    def __init__(
+        self,
+        registry: Registry,
+        workspace: Workspace,
+        settings: Settings,
+        dataset: Dataset | None = None,
+    ) -> None:
+        self.registry, self.workspace, self.settings, self.dataset = registry, workspace, settings, dataset
+        self.defaults = settings.defaults or kept_defaults(workspace)
+        self.device = Device(settings.device)
+        self.download = True
+        self.pins = Pins(workspace)
+        self._nodes: dict[str, Node] = {}
+        self._code: dict[type, Code] = {}
+        self._checkpoints: dict[str, str] = {}
+        registry.add(Stored)
+        for name in settings.systems:
+            registry.get("system", name)
+
+    def resolve(
+        self, expression: str, overrides: Mapping[str, object] | None = None, depth: int = 0, repeat: int = 0
+    ) -> Node:
+        if depth > _MAX_DEPTH:
+            raise InputError(f"{expression} builds on itself. Check its builds_on and its default options.")
+        call = self.parse(expression)
+        cls = self.registry.get("system", call.name)
+        given = self.defaults_of(cls) | self.settings.systems.get(call.name, {})
+        given |= named_options(cls, call) | dict(overrides or {})
+        for name, value in given.items():
+            if name not in cls.Options.model_fields and (hint := owner_hint(self.registry, cls, name, value)):
+                raise InputError(f"{call.name} has no option {name!r}. {hint}")
+            if takes_list(cls.Options, name) and not isinstance(value, list | tuple):
+                given[name] = [] if value is None else [value]
+        if cls is Stored and "sources" in given:
+            given["sources"] = map_values(given["sources"], lambda source: self._id_of(source) or source)
+        return self.node(cls, validate_options(cls.Options, given, call.name), depth, repeat)
+
+    def node(self, cls: type[Part], options: Options, depth: int, repeat: int) -> Node:
+        memo = digest(cls.name, options.model_dump(mode="json"), repeat)
+        if memo not in self._nodes:
+            self._nodes[memo] = Node(self, cls, options, depth, repeat)
+        return self._nodes[memo]
+
+    def reference(self, text: str, task: str, depth: int, repeat: int) -> Node:
+        node = self.resolve(text, depth=depth, repeat=repeat)
+        if node.task != task:
+            raise InputError(f"{node.label} is {_KINDS[node.task]}, and {_KINDS[task]} is needed in its place.")
+        return node
+
+    def parse(self, text: str) -> Call:
+        """A run file's path, or a run's id or name, is short for `stored(…)`."""
+        systems = self.registry.systems
+        if text not in systems and (
+            _is_run_file(text) or is_run_id(text) or (text.partition("(")[0] not in systems and self._id_of(text))
+        ):
+            text = spec(Stored.name, sources=[text])
+        return parse(text)
+
+    def _id_of(self, name: object) -> str | None:
+        """Of the run with this name. The id takes its place, so that renaming a run changes no other."""
+        if not isinstance(name, str) or is_run_id(name) or _is_run_file(name):
+            return None
+        named = runs_named(self._stored_runs, name, self.settings.split)
+        return (named[0] if len(named) == 1 else find_run(self.workspace, name)).id if named else None
+
+    @cached_property
+    def _stored_runs(self) -> list[Run]:
+        return list_runs(self.workspace, quiet=True)
+
+    def defaults_of(self, cls: type[Part]) -> dict[str, object]:
+        """Those that take the place of the declared ones."""
+        return defaults_over(cls, self.settings.models, self.defaults)
+
+    def code(self, cls: type[Part]) -> Code:
+        if cls not in self._code:
+            self._code[cls] = code_of(cls)
+        return self._code[cls]
+
+    def checkpoint(self, name: str) -> str:
+        if name not in self._checkpoints:
+            self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download)
+        return self._checkpoints[name]
+
+
+def _is_run_file(text: str) -> bool:
+    try:
+        return Path(text).expanduser().is_file() or bool(re.fullmatch(r"[^()]+\.(csv|tsv|txt|zip|jsonl?)", text))
+    except (OSError, RuntimeError):
+        return False
+
+
+def named_options(cls: type[Part], call: Call) -> dict[str, object]:
+    """Values without a name go to the first option."""
+    if not call.positional:
+        return call.keywords
+    first = next(iter(cls.Options.model_fields), None)
+    if first is None or first in call.keywords or (len(call.positional) > 1 and not takes_list(cls.Options, first)):
+        raise InputError(f"{call.name} cannot take these values without names. Write them as option=value.")
+    return {first: call.positional if len(call.positional) > 1 else call.positional[0], **call.keywords}
