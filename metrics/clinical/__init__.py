@@ -1,0 +1,1 @@
+"""The clinical facts of a caption, and the metrics that compare them."""

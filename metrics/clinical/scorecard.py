@@ -1,0 +1,145 @@
+"""From verdicts to the six scores of an image, and to plain data that a report can show."""
+
+import math
+from collections.abc import Sequence
+from functools import lru_cache, partial
+from typing import Any
+
+from .comparison import Comparison, compare
+from .lexicon import Lexicon
+from .mentions import ABSENT
+from .reader import TISSUE, Fact, Reading, read
+from .tally import CONTRADICTED, MATCHED, UNSUPPORTED, Verdict
+from .words import spans_of
+
+COLUMNS = ("facts", "wrong_modality", "wrong_region", "wrong_side", "wrong_negation", "unsupported_findings")
+_RATES = {"modality": 1, "region": 2, "side": 3, "finding": 4}
+# A run repeats its captions, so the latest readings are worth keeping.
+_KEPT_READINGS = 512
+
+
+class Scorecard:
+    def __init__(self, lexicon: Lexicon, tolerance: float) -> None:
+        self._lexicon, self._tolerance = lexicon, tolerance
+        self.read = lru_cache(_KEPT_READINGS)(partial(read, lexicon=lexicon))
+
+    def columns(
+        self, candidates: Sequence[str], references: Sequence[Sequence[str]], concepts: Sequence[Sequence[str]]
+    ) -> tuple[list[list[float]], int, int]:
+        """The values of each metric, and how many references and candidates are not English."""
+        columns: list[list[float]] = [[] for _ in COLUMNS]
+        foreign_references = foreign_candidates = 0
+        for candidate, texts, labels in zip(candidates, references, concepts, strict=True):
+            ours, known = self.read(candidate), [read(text, self._lexicon) for text in texts]
+            values, _, _ = self._judge(ours, known, labels)
+            for column, value in zip(columns, values, strict=True):
+                column.append(value)
+            if not any(each.is_english for each in known):
+                foreign_references += 1
+            elif not ours.is_english:
+                foreign_candidates += 1
+        return columns, foreign_references, foreign_candidates
+
+    def _judge(
+        self, ours: Reading, known: list[Reading], labels: Sequence[str]
+    ) -> tuple[list[float], int, list[Verdict]]:
+        """The six values, by the reference that the candidate agrees with best, its index, and the verdicts."""
+        values, lexicon = [math.nan] * len(COLUMNS), self._lexicon
+        gold = [lexicon.gold[cui] for label in labels if (cui := label.strip().upper()) in lexicon.gold]
+        compared = {
+            index: compare(ours, theirs, gold, lexicon, self._tolerance)
+            for index, theirs in enumerate(known)
+            if theirs.is_english
+        }
+        if not compared:
+            return values, 0, []
+        best = max(compared, key=lambda index: (_rank(compared[index]), known[index].text))
+        values[0], verdicts = compared[best]
+        if not ours.is_english:
+            return values, best, []
+        for other in compared.values() if len(compared) > 1 else ():
+            new = {each.ours for each in other.verdicts if each.outcome in (UNSUPPORTED, CONTRADICTED)}
+            verdicts = [each for each in verdicts if each.outcome != UNSUPPORTED or each.ours in new]
+        theirs, unsupported = known[best], 0
+        if ours.regions and (theirs.regions or any(each.kind == "anatomy" for each in gold)):
+            values[2] = 0.0
+        for kind, outcome, _, _ in verdicts:
+            if outcome == UNSUPPORTED:
+                unsupported += 1
+            elif kind in _RATES:
+                if outcome == CONTRADICTED:
+                    values[_RATES[kind]] = 1.0
+                elif outcome == MATCHED and values[_RATES[kind]] != 1:
+                    values[_RATES[kind]] = 0.0
+        if stated := sum(fact.status != ABSENT for fact in ours.findings.values()):
+            values[5] = unsupported / stated
+        return values, best, verdicts
+
+    def explain(self, candidate: str, references: Sequence[str], labels: Sequence[str]) -> dict[str, Any]:
+        ours, known = self.read(candidate), [self.read(text) for text in references]
+        values, best, verdicts = self._judge(ours, known, labels)
+        our_spans, their_spans = spans_of(candidate), spans_of(references[best])
+        return {
+            "scores": {name: None if math.isnan(value) else value for name, value in zip(COLUMNS, values, strict=True)},
+            "candidate": self.describe(ours),
+            "reference": self.describe(known[best]) | {"index": best},
+            "verdicts": [
+                {
+                    "kind": each.kind,
+                    "verdict": each.outcome,
+                    "value": _plain(each.theirs, references[best], their_spans)["value"]
+                    if each.theirs
+                    else _plain(each.ours, candidate, our_spans)["value"],  # type: ignore[arg-type]
+                    "candidate": each.ours and _plain(each.ours, candidate, our_spans),
+                    "reference": each.theirs and _plain(each.theirs, references[best], their_spans),
+                }
+                for each in verdicts
+            ],
+        }
+
+    def describe(self, reading: Reading) -> dict[str, Any]:
+        spans = spans_of(reading.text)
+        tables = {
+            "modality": reading.modalities,
+            "plane": reading.planes,
+            "region": {name: fact for name, fact in reading.anatomy.items() if TISSUE not in fact.concept.roots},
+            "finding": reading.findings,
+            "side": reading.sides,
+            "size": reading.sizes,
+            "detail": reading.details,
+        }
+        facts = [
+            {"kind": kind} | _plain(fact, reading.text, spans) for kind in tables for fact in tables[kind].values()
+        ]
+        stated = [fact.concept.name for fact in reading.findings.values() if fact.status != ABSENT]
+        return {
+            "english": reading.is_english,
+            "modality": "/".join(sorted((_family(fact) for fact in reading.claimed), reverse=True)) or None,
+            "regions": sorted(reading.regions),
+            "findings": list(dict.fromkeys(stated)),
+            "facts": sorted(facts, key=lambda fact: fact["span"]),
+        }
+
+
+def _rank(comparison: Comparison) -> float:
+    return -1.0 if math.isnan(comparison.score) else comparison.score
+
+
+def _family(fact: Fact) -> str:
+    """Fluoroscopy belongs to two families, and is shown as X-ray."""
+    return max(fact.concept.roots)
+
+
+def _plain(fact: Fact, text: str, spans: list[tuple[int, int]]) -> dict[str, Any]:
+    """A fact from the gold concepts has no span."""
+    concept = fact.concept
+    span = [spans[fact.start][0], spans[fact.end - 1][1]] if fact.end else None
+    value = text[span[0] : span[1]].lower() if span and concept.kind == "word" else concept.name
+    plain: dict[str, Any] = {"value": value, "span": span}
+    if concept.kind in ("finding", "word"):
+        plain["status"] = fact.status
+    if concept.kind in ("modality", "hint"):
+        plain["family"] = _family(fact)
+    if fact.findings or fact.sites:
+        plain["of"] = [each.name for each in (*fact.findings, *fact.sites)]
+    return plain
