@@ -5,8 +5,8 @@
     python benchmarks/scoring.py cold --items 100         fewer images
     OMP_NUM_THREADS=1 python benchmarks/scoring.py --cpu-time      on a busy machine
 
-Start-up and model loading are left out, except in `concepts` and `growth`, which time the whole command, and in
-`coco`, where each side starts Java.
+Start-up and model loading are left out, except in `whole`, `concepts` and `growth`, which time the whole command, and
+in `coco` and `coco_again`, where each side starts Java. Ours uses several cores there, which only the wall clock shows.
 """
 
 import argparse
@@ -18,7 +18,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -27,16 +27,28 @@ import numpy as np
 import harness
 from harness.data.run_file import Reading
 from harness.data.split import subset
-from harness.execution.bench import Bench
+from harness.diagnostics.verify_environment import reference_python, run
 from harness.execution.importing import score_files
-from harness.execution.scorer import total_of
+from harness.execution.job import Job
+from harness.execution.scoring.metric_set import total_of
 from harness.metrics.concepts import BODY_REGIONS, MODALITIES
 from harness.settings import load_settings
 from harness.toolkit import preprocess
-from harness.verify_environment import reference_python, run
 from harness.workspace.home import Workspace
 
-ROWS = ("cold", "references", "changed", "bf16", "concepts", "lexical", "coco", "lists", "growth")
+ROWS = (
+    "cold",
+    "references",
+    "changed",
+    "whole",
+    "bf16",
+    "concepts",
+    "lexical",
+    "coco",
+    "coco_again",
+    "lists",
+    "growth",
+)
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "clef2024-valid"
 LEXICAL = "rouge1,bleu1,cider"
 COCO = ("bleu1", "bleu2", "bleu3", "bleu4", "rouge_l", "cider", "meteor")
@@ -48,14 +60,15 @@ from bert_score import BERTScorer
 candidates, references = json.load(open(sys.argv[2]))
 os.chdir(sys.argv[1])
 scorer = BERTScorer(model_type=".", num_layers=10, device="cpu")
-scorer.score(["warm up"], ["the model"])
 clock = getattr(time, sys.argv[3])
+loaded = clock()
+scorer.score(["warm up"], ["the model"])
 started = clock()
 mean = scorer.score(candidates, references)[2].mean().item()
 between = clock()
 for candidate, reference in zip(candidates, references):
     scorer.score([candidate], [reference])
-print(json.dumps([between - started, clock() - between, mean]))
+print(json.dumps([started - loaded, between - started, clock() - between, mean]))
 """
 # A child's peak memory counts its parent's at the fork, so a small process stands in between.
 RELAY = """
@@ -106,43 +119,50 @@ class Benchmark:
         result = work()
         return self.clock() - started, result
 
-    def open(self, ids: Sequence[str], metrics: str, **options: object) -> Bench:
+    def open(self, ids: Sequence[str], metrics: str, **options: object) -> Job:
         data = Path(tempfile.mkdtemp(dir=self.folder))
         write(data / "valid_captions.csv", "Caption", ((each, self.captions[each]) for each in ids))
         where = {"data": data, "home": data / ".harness", "split": "valid"}
-        return Bench(load_settings(metrics=metrics, device="cpu", **{"protocol": "quick"} | where | options))
+        return Job(load_settings(metrics=metrics, device="cpu", **{"protocol": "quick"} | where | options))
 
-    def score(self, bench: Bench, captions: Iterable[str]) -> tuple[float, list[float]]:
+    def score(self, job: Job, captions: Iterable[str]) -> tuple[float, list[float]]:
         """Read, score and store one more run."""
         path = Path(tempfile.mkdtemp(dir=self.folder), "run.csv")
-        write(path, "Caption", zip(bench.split("captions").ids, captions, strict=True))
+        write(path, "Caption", zip(job.split("captions").ids, captions, strict=True))
 
         def work() -> list[float]:
-            evaluation = score_files(bench, [path], Reading("captions"))[0].evaluation
+            evaluation = score_files(job, [path], Reading("captions"))[0].evaluation
             return [score.value for score in evaluation.scores.values()]
 
         return self.timed(work)
 
     @cached_property
-    def bert_score(self) -> tuple[float, list[float]]:
+    def bert_score_process(self) -> tuple[float, float, float]:
+        """The seconds of bert-score's start-up and of its scoring, and its mean."""
         sides = [preprocess([side[each] for each in self.neural_ids], "token") for side in (self.blip, self.captions)]
         (self.folder / "pairs.json").write_text(json.dumps(sides))
         model = harness.locate("FacebookAI/roberta-base")
         command = [reference_python(Workspace()), "-I", "-c", BERT_SCORE, model, self.folder / "pairs.json"]
-        batched, singly, mean = json.loads(run([*command, self.clock.__name__], "bert-score failed"))
+        seconds, (warming, batched, singly, mean) = self.timed(
+            lambda: json.loads(run([*command, self.clock.__name__], "bert-score failed"))
+        )
         print(
             f"bert-score on {len(self.neural_ids)}: {batched:.1f} s batched, {singly:.1f} s a pair a call", flush=True
         )
-        return min(batched, singly), [mean]
+        return seconds - warming - batched - singly, min(batched, singly), mean
+
+    @property
+    def bert_score(self) -> tuple[float, list[float]]:
+        return self.bert_score_process[1], [self.bert_score_process[2]]
 
     @cached_property
-    def neural(self) -> Bench:
+    def neural(self) -> Job:
         """With the model loaded and the references cached."""
-        bench = self.open(self.neural_ids, "bertscore")
+        job = self.open(self.neural_ids, "bertscore")
         # A command frees the model when its runs are scored, and the next timing would include loading it again.
-        bench.scorer("quick").release = lambda: None
-        self.score(bench, (self.captions[each] for each in self.neural_ids))
-        return bench
+        job.metric_set("quick").release = lambda: None
+        self.score(job, (self.captions[each] for each in self.neural_ids))
+        return job
 
     def score_blip(self) -> tuple[float, list[float]]:
         return self.score(self.neural, (self.blip[each] for each in self.neural_ids))
@@ -156,21 +176,36 @@ class Benchmark:
         self.score(self.neural, (self.captions[each] for each in self.neural_ids))
         report("BERTScore, references cached", self.bert_score, self.score_blip(), 10)
 
-    def changed(self) -> None:
+    @cached_property
+    def unseen(self) -> Iterator[str]:
+        """Captions that the cache has never seen."""
+        seen = {self.blip[each] for each in self.neural_ids}
+        return (caption for caption in dict.fromkeys(self.blip.values()) if caption not in seen)
+
+    def a_fifth_changed(self) -> list[str]:
         self.score_blip()
-        captions = [self.blip[each] for each in self.neural_ids]
-        seen = set(captions)
-        # Each changed caption is one that the cache has never seen.
-        unseen = [caption for caption in dict.fromkeys(self.blip.values()) if caption not in seen]
-        captions[::5] = unseen[: len(captions[::5])]
-        report("BERTScore, 20% changed", (self.bert_score[0], []), (self.score(self.neural, captions)[0], []), 25)
+        return [self.blip[each] if place % 5 else next(self.unseen) for place, each in enumerate(self.neural_ids)]
+
+    def changed(self) -> None:
+        seconds = self.score(self.neural, self.a_fifth_changed())[0]
+        report("BERTScore, 20% changed", (self.bert_score[0], []), (seconds, []), 25)
+
+    def whole(self) -> None:
+        rows = zip(self.neural_ids, self.a_fifth_changed(), strict=True)
+        data = self.neural.dataset.root
+        run_file = write(data / "runs" / "changed.csv", "Caption", rows)
+        flags = ["--protocol", "quick", "--metrics", "bertscore", "--device", "cpu"]
+        seconds = self.command(run_file, *flags, home=data / ".harness")[0]
+        start_up, scoring, _ = self.bert_score_process
+        print(f"bert-score's start-up: {start_up:.1f} s", flush=True)
+        report("BERTScore, 20% changed, whole commands", (start_up + scoring, []), (seconds, []), 7)
 
     def bf16(self) -> None:
         """Without bfloat16 instructions this row is slow, and only its error tells anything."""
         per_image = []
         for options in ({}, {"dtype": "bfloat16"}, {"precision": "bf16"}):
-            bench = self.open(self.neural_ids, "bertscore", set={"bertscore": options})
-            split, scorer = bench.split("captions"), bench.scorer("quick")
+            job = self.open(self.neural_ids, "bertscore", set={"bertscore": options})
+            split, scorer = job.split("captions"), job.metric_set("quick")
             score = partial(scorer.ready("bertscore").score, [self.blip[each] for each in split.ids], split)
             scorer.ready("bertscore").score(["warm up"], subset(split, split.ids[:1]))
             seconds, values = self.timed(lambda score=score: score().per_image)
@@ -186,10 +221,10 @@ class Benchmark:
         pools = [sorted({*self.gold[each].split(";"), *self.gold[draw.choice(ids)].split(";")}) for each in ids]
         return [";".join(draw.sample(pool, (len(pool) + 1) // 2)) for pool in pools]
 
-    def command(self, run_file: Path, *flags: str) -> tuple[float, list[float], float]:
-        """The seconds, scores and peak gigabytes of `harness score` in a new workspace."""
+    def command(self, run_file: Path, *flags: str, home: Path | None = None) -> tuple[float, list[float], float]:
+        """The seconds, scores and peak gigabytes of `harness score`, by default in a new workspace."""
         command = [sys.executable, "-m", "harness", "score", run_file, "--data", run_file.parent.parent]
-        environment = os.environ | {"HARNESS_HOME": tempfile.mkdtemp(dir=self.folder)}
+        environment = os.environ | {"HARNESS_HOME": str(home or tempfile.mkdtemp(dir=self.folder))}
         arguments = [sys.executable, "-c", RELAY, *command, "--split", "valid", "--json", *flags]
         output = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True).stdout
         summary, _, usage = output.strip().rpartition("\n")
@@ -229,31 +264,38 @@ class Benchmark:
             bleus = Bleu(1).compute_score(*sides, verbose=0)[1][0]
             return [sum(rouges) / len(rouges), sum(bleus) / len(bleus), Cider().compute_score(*sides)[0]]
 
-        bench = self.open(self.ids, LEXICAL)
-        self.score(bench, (self.forest[each] for each in self.ids))
-        ours = self.score(bench, (self.blip[each] for each in self.ids))
+        job = self.open(self.ids, LEXICAL)
+        self.score(job, (self.forest[each] for each in self.ids))
+        ours = self.score(job, (self.blip[each] for each in self.ids))
         report(f"ROUGE-1, BLEU-1 and CIDEr on {len(self.ids):,}, a further run", self.timed(libraries), ours, 3)
 
+    @cached_property
+    def coco_job(self) -> Job:
+        return self.open(self.ids, ",".join(COCO), protocol="rocov2")
+
     def coco(self) -> None:
-        """Each side from raw captions to scores. Ours is a first run, with empty caches, and then a further one."""
-        bench = self.open(self.ids, ",".join(COCO), protocol="rocov2")
-        split, scorer = bench.split("captions"), bench.scorer("rocov2")
-        for title, captions in (("blip, first", self.blip), ("random_forest, further", self.forest)):
-            candidates = [captions[each] for each in self.ids]
-            theirs, expected = self.coco_toolkit(candidates, split.captions)
-            ours, gaps = {}, []
-            ours["tokenizer"] = self.timed(
-                lambda sides=(candidates, split.captions): list(map(scorer.instance("cider").words, sides))
-            )[0]
-            for name in COCO:
-                seconds, scores = self.timed(partial(scorer.ready(name).score, candidates, split))
-                family = name.rstrip("1234")
-                ours[family] = ours.get(family, 0) + seconds
-                gaps.append(abs(np.r_[total_of(scores), scores.per_image] - np.hstack(expected[name])).max())
-            for step, seconds in theirs.items():
-                print(f"  {step}: reference {seconds:.2f} s, ours {ours[step]:.2f} s, {seconds / ours[step]:.1f}×")
-            work = f"COCO metrics on {len(split):,} ({title} run; any image or total differs by {max(gaps):.0e})"
-            report(work, (sum(theirs.values()), []), (sum(ours.values()), []), 5)
+        """A first run, with empty caches."""
+        self.compare_coco(self.blip, "blip, first")
+
+    def coco_again(self) -> None:
+        self.score(self.coco_job, (self.blip[each] for each in self.ids))
+        self.compare_coco(self.forest, "random_forest, further")
+
+    def compare_coco(self, captions: dict[str, str], title: str) -> None:
+        """Each side from raw captions to scores."""
+        split, metrics = self.coco_job.split("captions"), self.coco_job.metric_set("rocov2")
+        candidates = [captions[each] for each in self.ids]
+        theirs, expected = self.coco_toolkit(candidates, split.captions)
+        ours, gaps = {"tokenizer": self.timed(partial(metrics.instance("cider").sides, candidates, split))[0]}, []
+        for name in COCO:
+            seconds, scores = self.timed(partial(metrics.ready(name).score, candidates, split))
+            family = name.rstrip("1234")
+            ours[family] = ours.get(family, 0) + seconds
+            gaps.append(abs(np.r_[total_of(scores), scores.per_image] - np.hstack(expected[name])).max())
+        for step, seconds in theirs.items():
+            print(f"  {step}: reference {seconds:.2f} s, ours {ours[step]:.2f} s, {seconds / ours[step]:.1f}×")
+        work = f"COCO metrics on {len(split):,} ({title} run; any image or total differs by {max(gaps):.0e})"
+        report(work, (sum(theirs.values()), []), (sum(ours.values()), []), 5)
 
     def coco_toolkit(self, candidates: list[str], references: list[str]) -> tuple[dict[str, float], dict[str, tuple]]:
         """The seconds of each step, and each metric's total and scores by image."""

@@ -1,6 +1,7 @@
 """The built-in metrics and protocols. Every class imported here is registered."""
 
 # ruff: noqa: F401
+from .clinical.facts import Clinical, Facts, UnsupportedFindings, WrongModality, WrongNegation, WrongRegion, WrongSide
 from .composite import Factuality, Overall, Relevance
 from .concepts import F1, SecondaryF1
 from .evaluate_library import Evaluate
@@ -12,7 +13,7 @@ from .lexical.cider import Cider
 from .lexical.meteor import Meteor
 from .lexical.rouge_l import RougeL
 from .lexical.unigrams import Bleu1, Rouge1
-from .protocols import Clef2023, Clef2024, Clef2025, Clef2026, Quick, RocoV2
+from .protocols import Clef2023, Clef2024, Clef2025, Clef2026, Quick, R2Gen, R2GenRaw, RocoV2
 from .semantic.bertscore import BertScore
 from .semantic.bleurt import Bleurt, ClinicalBleurt
 from .visual.clipscore import ClipScore, RefClipScore

@@ -1,6 +1,7 @@
 """The two F1 scores of concept detection."""
 
 import math
+import re
 from collections.abc import Iterable, Sequence, Set
 
 import harness
@@ -11,6 +12,7 @@ BODY_REGIONS = frozenset(
     {"C1140618", "C0037949", "C0030797", "C0023216", "C0037303", "C0817096", "C0006141", "C0000726"}
 )
 OPTICAL_COHERENCE_TOMOGRAPHY = "C0920367"
+_CUI = re.compile("C[0-9]+")
 
 
 def set_f1(predicted: Set[str], gold: Set[str]) -> float:
@@ -26,10 +28,16 @@ def _as_sets(rows: Iterable[Iterable[str]]) -> list[set[str]]:
     return [{concept.strip().upper() for concept in row} - {""} for row in sets]
 
 
+def _are_cuis(rows: Sequence[Set[str]]) -> bool:
+    """A dataset may have labels of its own, such as "Cardiomegaly"."""
+    return not any(rows) or any(_CUI.fullmatch(concept) for row in rows for concept in row)
+
+
 def _predicted_sets(candidates: Sequence[Sequence[str]], ids: Sequence[str]) -> list[set[str]]:
     predicted = _as_sets(candidates)
     for image_id, concepts in zip(ids, predicted, strict=True):
-        if len(concepts) > toolkit.MAX_CONCEPTS:
+        # The limit is the challenge's, so it spares a dataset's own labels.
+        if len(concepts) > toolkit.MAX_CONCEPTS and all(map(_CUI.fullmatch, concepts)):
             raise harness.InputError(
                 f"{image_id} has {len(concepts)} concepts. The organizers allow {toolkit.MAX_CONCEPTS}: predict fewer."
             )
@@ -47,7 +55,8 @@ class F1(harness.Metric):
         predicted, gold = _predicted_sets(candidates, references.ids), _as_sets(references.concepts)
         notes = []
         if any(predicted) and set().union(*predicted).isdisjoint(set().union(*gold)):
-            notes.append("No predicted concept occurs anywhere in the gold. Check that the run holds CUIs, not names.")
+            wanted = "CUIs, not names" if _are_cuis(gold) else "the gold's own labels"
+            notes.append(f"No predicted concept occurs anywhere in the gold. Check that the run holds {wanted}.")
         return harness.Scores(list(map(set_f1, predicted, gold)), notes=notes)
 
 
@@ -68,7 +77,11 @@ class SecondaryF1(harness.Metric):
         if rows is None:
             rows = references.concepts
             notes.append("The split has no manual concepts, so its main concepts are the gold.")
-        gold = [concepts & counted for concepts in _as_sets(rows)]
+        labels = _as_sets(rows)
+        if not _are_cuis(labels):
+            reason = "It counts the CUIs of modalities and body regions, and these labels are not CUIs. Use f1."
+            return harness.Scores([math.nan] * len(labels), notes=[reason])
+        gold = [concepts & counted for concepts in labels]
         if not any(gold):
             notes.append("No image has a curated modality or body region, so there is nothing to score.")
         predicted = _predicted_sets(candidates, references.ids)

@@ -15,6 +15,7 @@ from pydantic import model_validator
 import harness
 from harness import toolkit
 
+from .references import References
 from .text import TextOptions
 
 
@@ -50,13 +51,17 @@ class Evaluate(harness.Metric):
                     raise ValueError('write its arguments as a JSON object, such as {"lang": "en"}') from None
             return given
 
+    @property
+    def several_references(self) -> bool:  # type: ignore[override]
+        return not all(map(_takes_one, _listed(self._module.features)))
+
     def check(self) -> None:
         harness.require("evaluate")
         if not self.options.source:
             raise harness.InputError("hf: names no metric. Write it as hf:sacrebleu or hf:path/to/script.py.")
         # A trial finds a wrong key or a missing argument now, and not after hours of predicting.
         try:
-            self._values(["a synthetic chest image"] * 2, ["a synthetic image of the chest"] * 2)
+            self._values(["a synthetic chest image"] * 2, [["a synthetic image of the chest"]] * 2)
         except (TypeError, ValueError) as error:
             raise harness.Unavailable(
                 f"It failed on two sample captions ({' '.join(str(error).split())}). If it takes arguments, give "
@@ -64,13 +69,21 @@ class Evaluate(harness.Metric):
             ) from error
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
-        ours, theirs = list(candidates), references.captions
-        if not self.options.raw:
-            ours, theirs = (
-                toolkit.preprocess(ours, self.options.numbers),
-                toolkit.preprocess(theirs, self.options.numbers),
-            )
-        whole = self._values(ours, theirs)
+        gold = References.of(references.references)
+        ours, texts = (
+            list(side) if self.options.raw else toolkit.preprocess(side, self.options.numbers)
+            for side in (candidates, gold.texts)
+        )
+        theirs = gold.by_image(texts)
+        try:
+            whole = self._values(ours, theirs)
+        except ValueError as error:
+            if len(set(gold.counts)) == 1:
+                raise
+            raise harness.InputError(
+                f"{self.options.source} failed ({' '.join(str(error).split())}). The images have from "
+                f"{min(gold.counts)} to {max(gold.counts)} references, and it may need the same number for each."
+            ) from error
         if isinstance(whole, list):
             return harness.Scores(whole)
         values, notes = [], []
@@ -103,13 +116,13 @@ class Evaluate(harness.Metric):
             raise harness.Unavailable(f"{self.options.source} does not compare predictions with references.")
         return module
 
-    def _values(self, candidates: list[str], references: list[str]) -> Any:
+    def _values(self, candidates: list[str], references: list[list[str]]) -> Any:
         """The chosen result: a number, or a list with one an image."""
-        takes_one = any(getattr(each["references"], "dtype", "") == "string" for each in _listed(self._module.features))
+        as_strings = max(map(len, references)) == 1 and any(map(_takes_one, _listed(self._module.features)))
         with redirect_stdout(sys.stderr):
             results = self._module.compute(
                 predictions=candidates,
-                references=references if takes_one else [[reference] for reference in references],
+                references=[first for first, *_ in references] if as_strings else references,
                 **self.options.arguments,
             )
         results = results if isinstance(results, dict) else {"score": results}
@@ -131,6 +144,10 @@ class Evaluate(harness.Metric):
         raise harness.InputError(
             f"The metric gives {', '.join(results)}. Choose one with --set hf:{self.options.source}.key=NAME."
         )
+
+
+def _takes_one(features: Any) -> bool:
+    return getattr(features["references"], "dtype", "") == "string"
 
 
 def _listed(features: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Which metrics each edition of ImageCLEFmedical Caption, or a paper on ROCOv2, reports, and with which settings."""
+"""Which metrics each edition of ImageCLEFmedical Caption, or a field of papers, reports, and with which settings."""
 
 import harness
 
@@ -50,13 +50,33 @@ class Clef2025(harness.Protocol):
     unconfirmed = ("relevance", "overall")
 
 
+def _coco_settings(tokenizer: str) -> dict[str, dict[str, object]]:
+    pooled = ("bleu1", "bleu2", "bleu3", "bleu4", "meteor")
+    return {
+        name: {"tokenizer": tokenizer, **({"corpus": True} if name in pooled else {})}
+        for name in (*pooled, "rouge_l", "cider")
+    }
+
+
 class RocoV2(harness.Protocol):
     """What papers on ROCOv2 report outside the challenge: the COCO caption toolkit's metrics, and BERTScore."""
 
     name = "rocov2"
     captions = ("bleu4", "bleu3", "bleu2", "bleu1", "rouge_l", "meteor", "cider", "bertscore")
-    settings = {
-        "bleu1": {"tokenizer": "coco", "corpus": True},
-        "meteor": {"tokenizer": "coco", "corpus": True},
-        "cider": {"tokenizer": "coco"},
-    }
+    settings = _coco_settings("coco")
+
+
+class R2Gen(harness.Protocol):
+    """What R2Gen's code prints for IU X-Ray and MIMIC-CXR: the COCO scorers, on text that is tokenized already."""
+
+    name = "r2gen"
+    captions = ("bleu4", "bleu3", "bleu2", "bleu1", "meteor", "rouge_l")
+    settings = _coco_settings("none")
+
+
+class R2GenRaw(harness.Protocol):
+    """r2gen for raw reports, which it first cleans as R2Gen does."""
+
+    name = "r2gen_raw"
+    captions = R2Gen.captions
+    settings = _coco_settings("r2gen")

@@ -8,6 +8,13 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+import harness
+from harness.data.split import Absent
+from harness.execution.scoring.metric_set import MetricSet
+from harness.registry import Registry
+from harness.settings import load_settings
+from harness.workspace.home import Workspace
+
 WORDS = (
     "axial chest CT scan showing a large mass in the left right lung liver with pleural effusion and no fracture "
     "T2-weighted 3.5 cm (arrow), pneumonia. Épanchement × X-ray"
@@ -71,6 +78,26 @@ def score(cli, dataset, *flags, status=0):
     file = Path(tempfile.mkdtemp(dir="."), "per_image.csv")
     outcome = cli("score", *dataset, *flags, "--device", "cpu", "--json", "--per-image", file, status=status)
     return Scored(outcome.out, outcome.err, file)
+
+
+def split_of(**fields):
+    def read(field, ids):
+        if field not in fields:
+            raise Absent(field)
+        return fields[field]
+
+    return harness.Split("valid", [f"image_{index}" for index in range(len(next(iter(fields.values()))))], read)
+
+
+def score_split(candidates, gold, metrics, protocol="clef2024", **options):
+    """Each metric's `Scores`. `gold` is a split, or a list of references an image."""
+    if not isinstance(gold, harness.Split):
+        gold = split_of(references=gold, captions=[texts[0] for texts in gold])
+    metric_set = MetricSet(
+        Registry([], []), Workspace(), load_settings(metrics=metrics, set=options), protocol, lambda: "cpu"
+    )
+    chosen, _ = metric_set.choose("captions" if isinstance(candidates[0], str) else "concepts", gold)
+    return {ready.name: ready.score(candidates, gold) for ready in chosen}
 
 
 def plain_preprocess(caption):

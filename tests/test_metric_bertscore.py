@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 
 import harness
 from harness.data.split import subset
-from harness.execution.bench import Bench
+from harness.execution.job import Job
 from harness.metrics import BertScore
 from harness.metrics.runtime import batching
 from harness.metrics.semantic import encoder, packed
@@ -195,8 +195,8 @@ def test_a_workers_slice_takes_its_idf_from_the_whole_split(cli, small, tmp_path
     dataset = write_dataset(candidates, references)
     expected = score(cli, dataset, *small, *settings("bertscore", idf=True))["bertscore"]
     options = {"bertscore": {"model": str(tmp_path / "roberta"), "layer": 2, "idf": True}}
-    with Bench(load_settings(data=dataset[2], split="valid", set=options)) as bench:
-        split, metric = bench.split("captions"), bench.scorer("quick").ready("bertscore").metric
+    with Job(load_settings(data=dataset[2], split="valid", set=options)) as job:
+        split, metric = job.split("captions"), job.metric_set("quick").ready("bertscore").metric
         assert metric.score(candidates[8:], subset(split, split.ids[8:])).per_image == pytest.approx(expected[8:])
 
 

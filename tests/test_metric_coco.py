@@ -3,13 +3,15 @@ import json
 import random
 import shutil
 import subprocess
+import zipfile
 
 import numpy as np
 import pytest
 from metric_coco import tokenized, toolkit_scores
-from metric_support import read_rows, score, settings, synthetic_captions, write_dataset
+from metric_support import read_rows, score, score_split, settings, synthetic_captions, write_dataset
 
 import harness
+from harness.execution.scoring.metric_set import total_of
 from harness.metrics.lexical import meteor
 from harness.metrics.lexical.meteor_text import normalised
 from harness.metrics.lexical.paraphrases import usable_paraphrases
@@ -38,7 +40,7 @@ def stored_score(tmp_path, scored, metric):
 def test_tokens_equal_the_toolkits_on_real_and_awkward_captions(shared, java):
     real = [row["Caption"] for row in read_rows(shared / "data" / "clef2024-valid" / "valid_captions.csv")]
     captions = [*real, *awkward_captions(0, 4000), "type B.", "The end", "type B.", "the end"]
-    assert treebank_tokens(captions) == [text for [text] in tokenized(captions).values()]
+    assert treebank_tokens(captions) == [text for [text] in tokenized([text] for text in captions).values()]
 
 
 def test_a_line_break_of_any_kind_leaves_the_captions_in_line():
@@ -46,28 +48,60 @@ def test_a_line_break_of_any_kind_leaves_the_captions_in_line():
     assert treebank_tokens(captions) == ["left lung"] * len(captions)
 
 
-def test_scores_equal_the_toolkits(cli, java, tmp_path, monkeypatch):
-    # Both sides get a short table of paraphrases, since the toolkit takes a quarter of a minute to load its own.
+@pytest.fixture
+def few_paraphrases(java, tmp_path, monkeypatch):
+    """Both sides get a short table of paraphrases, since the toolkit takes a quarter of a minute to load its own."""
     table, jar = tmp_path / "data" / "paraphrase-en.gz", meteor._jar()
     table.parent.mkdir()
     table.write_bytes(gzip.compress(b"1\nchest ct\nscan\n1\nmass\npleural effusion\n1\nkidney\nlung\n"))
     shutil.copyfile(jar, tmp_path / jar.name)
     monkeypatch.setattr(meteor, "_jar", lambda: tmp_path / jar.name)
     monkeypatch.setattr("pycocoevalcap.meteor.meteor.METEOR_JAR", str(tmp_path / jar.name))
+
+
+def test_scores_equal_the_toolkits(cli, few_paraphrases):
     candidates = [*synthetic_captions(1, 150), *awkward_captions(1, 50), "", "", "lung", "a a a a a", "2 1/2 cm"]
     references = [*synthetic_captions(2, 150), *awkward_captions(2, 50), "", "lung", "...", "a a", "2 1/2 cm wide"]
     scored = score(cli, write_dataset(candidates, references), "--protocol", "rocov2", "--metrics", LEXICAL)
-    for name, (total, per_image) in toolkit_scores(candidates, references).items():
+    for name, (total, per_image) in toolkit_scores(candidates, [[text] for text in references]).items():
         assert total > 1e-3 and scored.totals[name] == pytest.approx(total, abs=1e-12)
         assert scored[name] == pytest.approx(list(per_image), abs=1e-12)
 
 
+@pytest.mark.parametrize("protocol", ["rocov2", "r2gen"])
+def test_several_references_score_as_in_the_toolkit_with_and_without_its_tokenizer(
+    few_paraphrases, monkeypatch, protocol
+):
+    monkeypatch.setattr(meteor, "FEWEST_PAIRS_A_PROCESS", 100)
+    monkeypatch.setattr(meteor, "_cores", lambda: 3 if protocol == "r2gen" else 1)
+    draw = random.Random(0)
+    texts = [*synthetic_captions(1, 400), *synthetic_captions(2, 200, longest=3), *awkward_captions(1, 200)]
+    # Without its tokenizer, the toolkit's METEOR loses its place at a line break.
+    texts = [text.replace("\n", "  ").replace("|||", "|") for text in texts]
+    candidates = [*draw.choices(texts, k=200), "", "a a a b", "a b c", "left ||| lung", "Dr. A. Lung is seen"]
+    references = [draw.choices(texts, k=draw.randint(1, 5)) for _ in range(200)]
+    references += [
+        ["lung", "."],
+        ["a a b", "a b b"],
+        ["a b c d", "a b"],
+        ["left lung"],
+        ["dr . a . lung", "A. Lung is seen"],
+    ]
+    found = score_split(candidates, references, LEXICAL, protocol=protocol)
+    for name, (total, per_image) in toolkit_scores(candidates, references, protocol == "rocov2").items():
+        assert total > 1e-3 and total_of(found[name]) == pytest.approx(total, abs=1e-12), name
+        assert found[name].per_image == pytest.approx(list(per_image), abs=1e-12), name
+
+
 def test_meteors_normalisation_equals_the_programs(java):
-    texts = [" ".join(text.lower().split()) for text in awkward_captions(3, 3000)]
+    with zipfile.ZipFile(meteor._jar()) as jar:
+        listed = jar.read("nonbreaking/english.prefixes").decode().split()
+    texts = [f"{word}. {after}" for word in listed for after in ("Lung", "3", "")]
+    texts += [text.replace("\n", "  ") for text in awkward_captions(3, 3000)]
     texts += treebank_tokens(awkward_captions(4, 3000))
     command = ["java", "-Dfile.encoding=UTF-8", "-cp", meteor._jar(), "edu.cmu.meteor.util.Normalizer", "en", "true"]
     output = subprocess.run(command, input="\n".join([*texts, ""]).encode(), capture_output=True, check=True).stdout
-    assert list(map(normalised, texts)) == output.decode().split("\n")[:-1]
+    assert list(map(normalised, texts)) == output.decode().lower().split("\n")[:-1]
 
 
 def test_exactly_the_usable_paraphrases_are_kept_in_order(tmp_path, monkeypatch):

@@ -1,7 +1,9 @@
 import math
 
 import pytest
-from metric_support import score, settings, write_dataset
+from metric_support import score, score_split, settings, write_dataset
+
+import harness
 
 SCRIPT = """
 import datasets
@@ -44,6 +46,19 @@ def test_a_corpus_score_stays_the_total(cli, metric):
     assert scored.totals == {metric: 1}
     assert scored[metric] == pytest.approx([0.25, 1.5, math.nan], nan_ok=True)
     assert "undefined for 1 of the images" in scored.err
+
+
+def test_several_references_reach_a_metric_that_takes_lists_and_no_other(metric, tmp_path):
+    def each(script, references):
+        (tmp_path / "lengths.py").write_text(script)
+        return score_split(["a", "b"], references, metric, **{metric: {"key": "each"}})[metric].per_image
+
+    counting = SCRIPT.replace("scale * n for n in ours", "len(''.join(texts)) for texts in references")
+    assert each(counting, [["a", "b 7"], ["c."]]) == [9, 1]
+    with pytest.raises(harness.Unavailable, match="takes one reference"):
+        each(counting.replace("datasets.Sequence(text)", "text"), [["a", "b"], ["c"]])
+    with pytest.raises(harness.InputError, match="from 1 to 2 references"):
+        each(counting.replace('print("chatter")', "list(zip(*references, strict=True))"), [["a", "b"], ["c"]])
 
 
 def test_an_edit_to_the_script_scores_again(cli, metric, tmp_path):

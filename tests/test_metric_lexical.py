@@ -102,7 +102,8 @@ def test_meteor_matches_the_oracles_in_any_locale(cli, shared, java, monkeypatch
     assert scored.totals["meteor"] == pytest.approx(totals["meteor_corpus"], abs=1e-9)
 
 
-def test_meteor_keeps_awkward_captions_in_line(cli, java):
+def test_meteor_keeps_awkward_captions_in_line(cli, java, monkeypatch):
+    monkeypatch.setattr("harness.metrics.lexical.paraphrases.usable_paraphrases", lambda *_: b"")
     awkward = ["", "a ||| b", "left\nlung\r\nmass", "left\u2028lung\x85mass", "EVAL", "肺 😀", "word " * 3000]
     candidates = [*awkward, "", "left lung mass"]
     scored = score(
@@ -118,13 +119,16 @@ def test_meteor_keeps_awkward_captions_in_line(cli, java):
     [("time.sleep(600)", "no answer in 2 s"), ("sys.exit('OutOfMemoryError')", "OutOfMemoryError")],
 )
 def test_a_java_that_stalls_or_dies_is_reported(cli, tmp_path, monkeypatch, ending, reason):
+    monkeypatch.setattr("harness.metrics.lexical.paraphrases.usable_paraphrases", lambda *_: b"")
+    monkeypatch.setattr(meteor, "FEWEST_PAIRS_A_PROCESS", 1)
+    monkeypatch.setattr(meteor, "_cores", lambda: 2)
     script = f"import sys, time\nif '-jar' in sys.argv:\n print('Segment 1 score:\\t0.5', flush=True); {ending}"
     (tmp_path / "java").write_text(f"#!{sys.executable}\n{script}")
     (tmp_path / "java").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setattr(meteor, "PATIENCE", 2)
-    scored = score(cli, write_dataset(["a b", "c d"], ["a b", "c d"]), "--metrics", "meteor", status=1)
-    assert f"METEOR stopped at image_1 ({reason})" in scored.err
+    scored = score(cli, write_dataset(["a b", "c", "d"], ["a b", "c", "d"]), "--metrics", "meteor", status=1)
+    assert f"METEOR stopped at image_2 ({reason})" in scored.err
 
 
 def test_meteor_without_java_names_the_remedy(cli, tmp_path, monkeypatch):

@@ -1,6 +1,7 @@
 import json
 import math
 import runpy
+import struct
 
 import metric_models
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 import transformers
 from metric_support import score, settings, synthetic_captions, write_dataset, write_rows
 from support import ROOT
+from tensorboardX.proto.event_pb2 import Event
 
 import harness
 
@@ -78,7 +80,7 @@ def test_a_plug_ins_corpus_and_combined_metrics():
         ("score_texts", ["a"], ["a", "b"], "1 candidates and 2 references"),
         ("score_texts", [], [], "nothing to score"),
         ("score_texts", ["a", math.nan], ["a", "b"], r"candidates\[1\] is nan"),
-        ("score_texts", ["a"], [["a", "b"]], r"references\[0\] .* one string an image"),
+        ("score_texts", [["a", "b"]], ["a"], r"candidates\[0\] .* one string an image"),
         ("score_texts", [[5, 17]], ["a"], r"candidates\[0\] is \[5, 17\]"),
         ("score_texts", ["a" * 10**6], ["a"], "over the limit"),
         ("score_concepts", [["Lung"]], [["C0000001"]], r"candidates\[0\]: .* is not a CUI"),
@@ -97,7 +99,18 @@ def test_a_metric_of_images_is_refused():
         harness.score_texts(["a"], ["a"], "clipscore")
 
 
-def test_the_example_scores_a_trainers_evaluation(tmp_path):
+def logged_scalars(folder):
+    """An event file holds records of a length, a checksum, the event and another checksum."""
+    scalars = {}
+    for path in folder.rglob("events.out.tfevents.*"):
+        with path.open("rb") as file:
+            while head := file.read(12):
+                event = Event.FromString(file.read(struct.unpack("<QI", head)[0] + 4)[:-4])
+                scalars |= {(value.tag, event.step): value.simple_value for value in event.summary.value}
+    return scalars
+
+
+def test_the_example_logs_a_trainers_scores_to_tensorboard(tmp_path):
     metric_models.roberta(tmp_path / "roberta", layers=1)
     tokenizer = transformers.AutoTokenizer.from_pretrained(tmp_path / "roberta")
     sizes = {"vocab_size": len(tokenizer), "d_model": 8, "d_ff": 8, "d_kv": 4, "num_layers": 1, "num_heads": 2}
@@ -106,18 +119,15 @@ def test_the_example_scores_a_trainers_evaluation(tmp_path):
     # A model that copies its input, so that the expected scores are known.
     model.generate = lambda input_ids, **others: input_ids
     sides = synthetic_captions(1, 6), synthetic_captions(2, 6)
-    trainer = transformers.Seq2SeqTrainer(
-        model,
-        transformers.Seq2SeqTrainingArguments(
-            "out", predict_with_generate=True, per_device_eval_batch_size=2, use_cpu=True
-        ),
-        data_collator=transformers.DataCollatorForSeq2Seq(tokenizer),
-        eval_dataset=[tokenizer(ours, text_target=theirs) for ours, theirs in zip(*sides, strict=True)],
-        processing_class=tokenizer,
-        compute_metrics=runpy.run_path(ROOT / "examples" / "compute_metrics.py")["caption_metrics"](tokenizer),
-    )
-    logged, expected = trainer.evaluate(), harness.score_texts(*sides, "rouge_l,cider", protocol="rocov2")
-    assert expected["rouge_l"] > 0 and {name: logged[f"eval_{name}"] for name in expected} == expected
+    rows = [tokenizer(ours, text_target=theirs) for ours, theirs in zip(*sides, strict=True)]
+    caption_trainer = runpy.run_path(ROOT / "examples" / "compute_metrics.py")["caption_trainer"]
+    quick = {"num_train_epochs": 2, "per_device_eval_batch_size": 2, "save_strategy": "no", "use_cpu": True}
+    caption_trainer(model, tokenizer, rows, rows, **quick).train()
+    logged = logged_scalars(tmp_path / "out")
+    expected = harness.score_texts(*sides, "bleu4,rouge_l,cider", protocol="rocov2")
+    assert expected["rouge_l"] > 0
+    for step in (1, 2):
+        assert {name: logged[f"eval/{name}", step] for name in expected} == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.jsonl", "labels.parquet"])

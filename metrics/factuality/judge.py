@@ -54,7 +54,7 @@ class Judge(harness.Metric):
         prompt: str = Field(PROMPT, min_length=1)
         """What to count as correct and as an error. The form of the answer is added to it."""
         max_tokens: int = Field(1024, ge=1)
-        """The longest reply."""
+        """The longest reply, a reasoning model's thinking included."""
 
     def check(self) -> None:
         toolkit.ChatEndpoint.check(self.options)
@@ -63,7 +63,7 @@ class Judge(harness.Metric):
         pairs = list(zip(candidates, references.captions, strict=True))
         asked = [pair for pair in dict.fromkeys(pairs) if pair[0].strip()]
         replies = self._ask(asked)
-        judged = {pair: _read(reply.text, reply.problem) for pair, reply in zip(asked, replies, strict=True)}
+        judged = {pair: _read(reply) for pair, reply in zip(asked, replies, strict=True)}
         if judged and all(math.isnan(value) for value, _ in judged.values()):
             first = judged[asked[0]][1]
             raise harness.HarnessError(
@@ -88,12 +88,12 @@ class Judge(harness.Metric):
         return endpoint.ask(prompts, system=system, max_tokens=self.options.max_tokens, temperature=0)
 
 
-def _read(text: str, problem: str | None) -> tuple[float, dict[str, Any]]:
+def _read(reply: Any) -> tuple[float, dict[str, Any]]:
     """The score and what is stored with it. NaN leaves the image out."""
-    # Models put their reasoning first, and a code fence or a sentence around the object.
-    answer = text.rpartition("</think>")[2].partition("<think>")[0]
+    text, answer, problem = reply.text, reply.answer, reply.problem
     if problem is None:
         try:
+            # Models put a code fence or a sentence around the object.
             verdict = Verdict.model_validate_json(answer[answer.find("{") : answer.rfind("}") + 1])
         except ValidationError:
             problem = "unparsable"

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, ClassVar
 
 import harness
 
-from .words import WordMetric, WordOptions, pooled_or_mean
+from ..references import References
+from .words import WordMetric, WordOptions, closest_length, pooled_or_mean
 
 if TYPE_CHECKING:
     import numpy as np
@@ -20,14 +21,16 @@ class BleuOptions(WordOptions):
 class Bleu(WordMetric):
     order: ClassVar[int]
     version = "1"
+    several_references = True
     Options = BleuOptions
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
         import numpy as np
 
-        lengths, ngrams, matched = _counts(self.words(candidates), self.words(references.captions))
+        lengths, ngrams, matched = _counts(*self.sides(candidates, references))
         statistics = np.column_stack([lengths, *ngrams[: self.order], *matched[: self.order]])
-        return pooled_or_mean("bleu", statistics.tolist(), self.options.corpus)
+        notes = self.tokenizer_notes(candidates, references)
+        return pooled_or_mean("bleu", statistics.tolist(), self.options.corpus, notes)
 
 
 class Bleu2(Bleu):
@@ -53,7 +56,7 @@ class Bleu4(Bleu):
 
 @lru_cache(maxsize=4)
 def _counts(
-    candidates: tuple[str, ...], references: tuple[str, ...]
+    candidates: tuple[str, ...], references: References
 ) -> tuple[list[int], list["np.ndarray"], list["np.ndarray"]]:
     """By image: the reference's length, and for each order the candidate's n-grams and its matched ones."""
     import numpy as np
@@ -62,7 +65,9 @@ def _counts(
 
     ngrams, matched = [], []
     for ours, theirs in count_ngrams(candidates, references):
-        clipped = np.minimum(ours.counts[ours.shared], theirs.counts[theirs.shared])
-        ngrams.append(np.bincount(ours.images, ours.counts, len(candidates)))
-        matched.append(np.bincount(ours.images[ours.shared], clipped, len(candidates)))
-    return [len(text.split()) for text in references], ngrams, matched
+        most = np.zeros_like(ours.counts)
+        np.maximum.at(most, ours.shared, theirs.counts[theirs.shared])
+        ngrams.append(np.bincount(ours.texts, ours.counts, len(candidates)))
+        matched.append(np.bincount(ours.texts, np.minimum(ours.counts, most), len(candidates)))
+    lengths = references.by_image(len(text.split()) for text in references.texts)
+    return list(map(closest_length, ngrams[0].tolist(), lengths)), ngrams, matched

@@ -1,4 +1,4 @@
-"""CIDEr-D with one reference an image, computed for the whole split at once."""
+"""CIDEr-D, computed for the whole split at once."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
@@ -22,35 +22,41 @@ class Cider(WordMetric):
     name = "cider"
     version = "1"
     unconfirmed = True
+    several_references = True
     Options = ClefFirstOptions
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
         import numpy as np
 
-        from .ngrams import LONGEST_NGRAM, count_ngrams
+        from .ngrams import LONGEST_NGRAM, count_ngrams, images_of
 
-        images, sides = len(candidates), (self.words(candidates), self.words(references.captions))
-        similarity = sum(_clipped_cosine(ours, theirs, images) for ours, theirs in count_ngrams(*sides))
+        words, gold = self.sides(candidates, references)
+        images, owners = len(candidates), images_of(gold)
+        similarity = sum(_clipped_cosine(ours, theirs, owners) for ours, theirs in count_ngrams(words, gold))
         # pycocoevalcap measures a caption's length in bigrams.
-        ours, theirs = (np.array([max(len(text.split()) - 1, 0) for text in side]) for side in sides)
-        penalty = np.exp(-((ours - theirs) ** 2) / (2 * LENGTH_SIGMA**2))
-        notes = []
+        ours, theirs = (np.array([max(len(text.split()) - 1, 0) for text in side]) for side in (words, gold.texts))
+        penalty = np.exp(-((ours[owners] - theirs) ** 2) / (2 * LENGTH_SIGMA**2))
+        values = np.bincount(owners, 10 * similarity * penalty / LONGEST_NGRAM) / gold.counts
+        notes = self.tokenizer_notes(candidates, references)
         if images < FEWEST_IMAGES:
             notes.append(
                 f"CIDEr weighs words by their rarity in the split, which means little with only {images} "
                 f"(under {FEWEST_IMAGES}) images."
             )
-        return harness.Scores((10 * similarity * penalty / LONGEST_NGRAM).tolist(), notes=notes)
+        return harness.Scores(values.tolist(), notes=notes)
 
 
-def _clipped_cosine(ours: "Side", theirs: "Side", images: int) -> "np.ndarray":
+def _clipped_cosine(ours: "Side", theirs: "Side", owners: "np.ndarray") -> "np.ndarray":
+    """Of each reference with its image's candidate. `owners` holds each reference's image."""
     import numpy as np
 
-    documents = np.bincount(theirs.ngrams, minlength=ours.ngrams.max(initial=0) + 1)
+    images, kinds = owners[-1] + 1, max(ours.ngrams.max(initial=0), theirs.ngrams.max(initial=0)) + 1
+    # An image's references are one document.
+    cells = np.sort(owners[theirs.texts] * kinds + theirs.ngrams)
+    documents = np.bincount(cells[np.diff(cells, prepend=-1) != 0] % kinds, minlength=kinds)
     idf = np.log(images / np.maximum(documents, 1))
     our_weights, their_weights = ours.counts * idf[ours.ngrams], theirs.counts * idf[theirs.ngrams]
     products = np.minimum(our_weights[ours.shared], their_weights[theirs.shared]) * their_weights[theirs.shared]
-    norms = np.sqrt(
-        np.bincount(ours.images, our_weights**2, images) * np.bincount(theirs.images, their_weights**2, images)
-    )
-    return np.bincount(ours.images[ours.shared], products, images) / np.where(norms > 0, norms, 1)
+    our_squares = np.bincount(ours.texts, our_weights**2, images)[owners]
+    norms = np.sqrt(our_squares * np.bincount(theirs.texts, their_weights**2, len(owners)))
+    return np.bincount(theirs.texts[theirs.shared], products, len(owners)) / np.where(norms > 0, norms, 1)

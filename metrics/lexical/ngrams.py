@@ -8,31 +8,40 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..references import References
+
 LONGEST_NGRAM = 4
 
 
 class Side(NamedTuple):
-    """An entry for each distinct n-gram of each image's text."""
+    """An entry for each distinct n-gram of each text."""
 
-    images: np.ndarray
+    texts: np.ndarray
     ngrams: np.ndarray
     counts: np.ndarray
     shared: np.ndarray
-    """The entries that the other side has too, in an order common to both."""
+    """An entry for each n-gram that a reference shares with its image's candidate, in an order common to both sides."""
 
 
-def count_ngrams(candidates: Sequence[str], references: Sequence[str]) -> Iterator[tuple[Side, Side]]:
+def images_of(references: References) -> np.ndarray:
+    return np.repeat(np.arange(len(references.counts)), references.counts)
+
+
+def count_ngrams(candidates: Sequence[str], references: References) -> Iterator[tuple[Side, Side]]:
     """The candidates' and the references' counts, for each order."""
-    images = len(candidates)
-    for texts, ngrams in _ngram_ids(*_word_ids([*candidates, *references])):
+    images = images_of(references)
+    for texts, ngrams in _ngram_ids(*_word_ids([*candidates, *references.texts])):
         kinds = int(ngrams.max(initial=0)) + 1
-        cells, is_candidate = texts % images * kinds + ngrams, texts < images
-        ours, our_counts = np.unique(cells[is_candidate], return_counts=True)
-        theirs, their_counts = np.unique(cells[~is_candidate], return_counts=True)
-        _, in_ours, in_theirs = np.intersect1d(ours, theirs, assume_unique=True, return_indices=True)
+        cells, counts = np.unique(texts * kinds + ngrams, return_counts=True)
+        texts, ngrams = np.divmod(cells, kinds)
+        ours = int(np.searchsorted(texts, len(candidates)))
+        their_texts = texts[ours:] - len(candidates)
+        wanted = images[their_texts] * kinds + ngrams[ours:]
+        places = np.searchsorted(cells[:ours], wanted)
+        shared = np.flatnonzero(cells[places] == wanted)
         yield (
-            Side(ours // kinds, ours % kinds, our_counts, in_ours),
-            Side(theirs // kinds, theirs % kinds, their_counts, in_theirs),
+            Side(texts[:ours], ngrams[:ours], counts[:ours], places[shared]),
+            Side(their_texts, ngrams[ours:], counts[ours:], shared),
         )
 
 

@@ -1,8 +1,8 @@
 """The few of METEOR's five million paraphrases that a set of captions can use, found by the phrases' hashes."""
 
-import gzip
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 import harness
 
 _LONGEST_PHRASE = 7
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 18
 _SIEVE_BITS = 24
 _MASKS = np.array([(1 << 8 * size) - 1 for size in range(9)], dtype=np.uint64)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
@@ -87,14 +87,26 @@ def _index(table: Path, cache: harness.Cache) -> np.ndarray:
 
 def _read_hashes(table: Path) -> np.ndarray:
     blocks, rest = [], b""
-    with gzip.open(table) as file:
-        while block := file.read(_BLOCK_BYTES):
-            text = rest + block
-            ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
-            lines = ends[: len(ends) // 3 * 3].reshape(-1, 3).T
-            blocks.append(_hashes(text, lines[:2].ravel() + 1, lines[1:].ravel()).reshape(2, -1))
-            rest = text[lines[2, -1] + 1 :] if lines.size else text
+    for block in _unzipped(table):
+        text = rest + block
+        ends = np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n"))
+        lines = ends[: len(ends) // 3 * 3].reshape(-1, 3).T
+        blocks.append(_hashes(text, lines[:2].ravel() + 1, lines[1:].ravel()).reshape(2, -1))
+        rest = text[lines[2, -1] + 1 :] if lines.size else text
     return np.concatenate(blocks, axis=1)
+
+
+def _unzipped(table: Path) -> Iterator[bytes]:
+    """Unzipping takes as long as hashing, so a thread does it a block ahead."""
+    stream = zlib.decompressobj(wbits=31)
+    with table.open("rb") as file, ThreadPoolExecutor(1) as thread:
+        ahead = thread.submit(stream.decompress, b"")
+        while block := file.read(_BLOCK_BYTES):
+            ready, ahead = ahead, thread.submit(stream.decompress, block)
+            yield ready.result()
+        yield ahead.result()
+    if not stream.eof:
+        raise EOFError("it is cut short")
 
 
 def _hashes(text: bytes, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:

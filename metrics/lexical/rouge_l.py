@@ -15,14 +15,22 @@ class RougeL(WordMetric):
 
     name = "rouge_l"
     version = "1"
+    several_references = True
 
-    def score(self, candidates: Sequence[str], references: harness.Split) -> list[float]:
-        # Split as the toolkit does it, so that an empty caption is one empty word, and two of them score 1.
-        ours, theirs = ([text.split(" ") for text in self.words(side)] for side in (candidates, references.captions))
-        return [
-            (1 + BETA**2) * _longest_common(candidate, reference) / (len(candidate) + BETA**2 * len(reference))
-            for candidate, reference in zip(ours, theirs, strict=True)
-        ]
+    def score(self, candidates: Sequence[str], references: harness.Split) -> list[float] | harness.Scores:
+        ours, gold = self.sides(candidates, references)
+        values = list(map(_f_measure, ours, gold.by_image(gold.texts)))
+        notes = self.tokenizer_notes(candidates, references)
+        return harness.Scores(values, notes=notes) if notes else values
+
+
+def _f_measure(candidate: str, references: list[str]) -> float:
+    """Of the best precision and the best recall, which may come from different references."""
+    # Split as the toolkit does it, so that an empty caption is one empty word, and two of them score 1.
+    ours = candidate.split(" ")
+    found = [(_longest_common(ours, theirs), len(theirs)) for theirs in (text.split(" ") for text in references)]
+    longest, (recalled, length) = max(found)[0], max(found, key=lambda each: each[0] / each[1])
+    return (1 + BETA**2) * longest / (len(ours) + BETA**2 * (length * longest / recalled)) if longest else 0.0
 
 
 def _longest_common(first: list[str], second: list[str]) -> int:

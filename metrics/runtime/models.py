@@ -1,7 +1,6 @@
 """Finding, checking and loading the models of neural metrics. The heavy libraries load on first use."""
 
 import json
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -124,10 +123,9 @@ def warn_of_slow_bfloat16(metric: harness.Metric) -> None:
 
     features: Mapping[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
     if metric.device == "cpu" and not any(present for name, present in features.items() if "bf16" in name):
-        print(
-            f"warning: {metric.name}: torch finds no bfloat16 instructions in this CPU, and without them bfloat16 is "
-            "far slower than the default, float32.",
-            file=sys.stderr,
+        harness.warn(
+            f"{metric.name}: torch finds no bfloat16 instructions in this CPU, and without them bfloat16 is "
+            "far slower than the default, float32."
         )
 
 

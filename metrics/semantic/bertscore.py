@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import harness
 from harness import toolkit
 
+from ..references import References
 from ..runtime.models import cut_note, if_present, share
 from ..text import TextOptions, reward_both_empty
 from .encoder import Encoder, EncoderMetric, EncoderOptions, Tokens, check_encoder
@@ -53,7 +54,8 @@ class TokenMatching(EncoderMetric):
         return [text.strip() for text in toolkit.preprocess(captions, self.options.numbers)]
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
-        pairs = list(zip(self.clean(candidates), self.clean(references.captions), strict=True))
+        gold = References.of(references.references)
+        pairs = list(zip(gold.repeated(self.clean(candidates)), self.clean(gold.texts), strict=True))
         distinct = [pair for pair in dict.fromkeys(pairs) if all(pair)]
         texts = list(dict.fromkeys(text for pair in distinct for text in pair))
         weighted = dict(zip(texts, self.weigh(texts, references), strict=True))
@@ -67,7 +69,7 @@ class TokenMatching(EncoderMetric):
         if self.encoder.limit and any(text.was_cut for text in weighted.values()):
             notes.append(cut_note(self.encoder.limit))
         values = [results.get(pair, 0.0) for pair in pairs]
-        return harness.Scores(reward_both_empty(values, candidates, references.captions), notes=notes)
+        return harness.Scores(gold.best(reward_both_empty(values, gold.repeated(candidates), gold.texts)), notes=notes)
 
     def _measure(self, precision: float, recall: float) -> float:
         if self.options.measure == "f1":
@@ -85,6 +87,7 @@ class BertScore(TokenMatching):
 
     name = "bertscore"
     version = "1"
+    several_references = True
 
     class Options(MatchingOptions):
         idf: bool = False
@@ -95,7 +98,7 @@ class BertScore(TokenMatching):
         return [Weighted(tokens, list(map(weight, tokens)), was_cut) for tokens, was_cut in self._tokenize(texts)]
 
     def notes(self, references: harness.Split) -> list[str]:
-        count = len(references.whole)
+        count = sum(map(len, references.whole.references))
         if self.options.idf and count < FEWEST_IDF_REFERENCES:
             return [f"The idf weights come from only {count} (under {FEWEST_IDF_REFERENCES}) references."]
         return []
@@ -110,9 +113,11 @@ class BertScore(TokenMatching):
         return lambda token: 0.0 if token in ends else 1.0
 
     def _idf(self, split: harness.Split) -> Callable[[int], float]:
-        def count() -> Counter[int]:
-            return Counter(token for tokens, _ in self._tokenize(self.clean(split.captions)) for token in set(tokens))
+        texts = References.of(split.references).texts
 
-        key = ("idf", self.checkpoint_digests["model"], self.options.numbers, tuple(split.captions))
+        def count() -> Counter[int]:
+            return Counter(token for tokens, _ in self._tokenize(self.clean(texts)) for token in set(tokens))
+
+        key = ("idf", self.checkpoint_digests["model"], self.options.numbers, texts)
         documents = share(self, key, count)
-        return lambda token: math.log((len(split) + 1) / (documents[token] + 1))
+        return lambda token: math.log((len(texts) + 1) / (documents[token] + 1))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import harness
 from harness import toolkit
 
+from ..references import References
 from ..runtime.batching import parts
 from ..runtime.models import (
     ModelMetric,
@@ -82,6 +83,7 @@ class ClipScore(ModelMetric):
     version = "1"
     unconfirmed = True
     needs_images = True
+    several_references = True
     separable = True
     _reads_reference = False
 
@@ -103,10 +105,12 @@ class ClipScore(ModelMetric):
             any_cut |= was_cut
             scores = STRETCH * positive_cosines(ours, clip.image_vectors(references.images[part], label))
             if self._reads_reference:
-                gold = toolkit.preprocess(references.captions[part], self.options.numbers)
-                theirs, was_cut = clip.text_vectors([PROMPT + text for text in gold], label)
+                gold = References.of(references.references[part])
+                cleaned = toolkit.preprocess(gold.texts, self.options.numbers)
+                theirs, was_cut = clip.text_vectors([PROMPT + text for text in cleaned], label)
                 any_cut |= was_cut
-                agreement = positive_cosines(ours, theirs) * [bool(text.strip()) for text in gold]
+                cosines = positive_cosines(ours.repeat(gold.counts, axis=0), theirs)
+                agreement = gold.best(cosines * [bool(text.strip()) for text in cleaned])
                 scores = 2 * scores * agreement / (scores + agreement).clip(min=1e-12)
             values += scores.tolist()
         # The prompt alone would earn an empty caption an ordinary score.
@@ -115,7 +119,7 @@ class ClipScore(ModelMetric):
 
 
 class RefClipScore(ClipScore):
-    """The harmonic mean of CLIPScore and the two captions' cosine."""
+    """The harmonic mean of CLIPScore and the candidate's cosine with the closest reference."""
 
     name = "refclipscore"
     _reads_reference = True

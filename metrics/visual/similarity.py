@@ -107,6 +107,7 @@ class Similarity(ModelMetric):
     # The organizers leave the model in training mode, so their value is random. Ours is that of evaluation mode.
     unconfirmed = True
     needs_images = True
+    several_references = True
     separable = True
 
     class Options(ModelOptions):
