@@ -1,0 +1,1 @@
+"""Hosting a contest in a folder, or on Codabench."""
