@@ -1,0 +1,1 @@
+"""Figures and a paragraph of methods for a paper, from the records of a board."""
