@@ -1,6 +1,6 @@
 """Guided decoding beside transformers' `generate`, and a sweep beside one run, on the compact captioner.
 
-Usage: python benchmarks/decoding.py DATA [--images 32] [--only generate,guidance,sweeps,example,agreement]
+Usage: python benchmarks/decoding.py DATA [--images 32] [--only generate,guidance,proposals,sweeps,example,agreement]
 
 Models are fitted in HARNESS_HOME if they are missing. Every timing starts from image files and includes the vision
 tower; loading the models and predicting the tags are left out.
@@ -15,9 +15,10 @@ from pathlib import Path
 from typing import Any
 
 import harness
-from harness.execution.bench import Bench
+from harness.execution.choosing import merged
+from harness.execution.job import Job
 from harness.settings import Settings
-from harness.suites import load_suite, resolve_suite
+from harness.suites import load_suite, sweeps_of
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "penalty.py"
 
@@ -30,18 +31,18 @@ def timed(work: Callable[[], Any]) -> tuple[float, Any]:
 
 class Contest:
     def __init__(self, data: str, images: int) -> None:
-        self.bench = bench = Bench(Settings(data=data, split="test", limit=images, plugin=[str(EXAMPLE)]))
-        self.images = bench.split("captions").images
-        self.plain, self.guided = bench.planner.resolve("instructblip"), bench.planner.resolve("tuples_dmm")
-        self.suite = list(resolve_suite(bench, load_suite("tuples-dmm"))[0])
-        bench.engine.fit(self.guided)
-        bench.engine.predict([self.guided.parts["tags"]], self.images)
-        self.part = bench.engine.loaded(self.plain.parts["model"])
+        self.job = job = Job(Settings(data=data, split="test", limit=images, plugin=[str(EXAMPLE)]))
+        self.images = job.split("captions").images
+        self.plain, self.guided = job.planner.resolve("instructblip"), job.planner.resolve("tuples_dmm")
+        self.suite = list(merged(sweeps_of(job, load_suite("tuples-dmm"))))
+        job.runner.fit(self.guided)
+        job.runner.predict([self.guided.parts["tags"]], self.images)
+        self.part = job.runner.loaded(self.plain.parts["model"])
         self.part.cache = harness.Cache(Path(tempfile.gettempdir()) / "harness-no-cache", cap=0)
-        bench.engine.run_batch([self.plain, *self.suite], self.images[:2])
+        job.runner.run_batch([self.plain, *self.suite], self.images[:2])
 
     def ours(self, nodes: list) -> list[list[str]]:
-        return [[each.value for each in run] for run in self.bench.engine.run_batch(nodes, self.images)[0]]
+        return [[each.value for each in run] for run in self.job.runner.run_batch(nodes, self.images)[0]]
 
     def theirs(self, batch: int) -> list[str]:
         network, options, captions = self.part._network, self.plain.options, []
@@ -73,11 +74,17 @@ class Contest:
 
     def guidance(self) -> None:
         plain, zero, guided = self.medians(
-            [self.plain], [self.bench.planner.resolve("tuples_dmm(alpha=0)")], [self.guided], repeats=5
+            [self.plain], [self.job.planner.resolve("tuples_dmm(alpha=0)")], [self.guided], repeats=5
         )
         print(
             f"unguided {plain:.3f} s an image; tuples_dmm {guided / plain - 1:+.1%}, at alpha 0 {zero / plain - 1:+.1%}"
         )
+
+    def proposals(self) -> None:
+        node = self.job.planner.resolve("proposals")
+        self.job.runner.fit(node)
+        plain, proposing = self.medians([self.plain], [node], repeats=3)
+        print(f"unguided {plain:.3f} s an image; proposals {proposing / plain:.2f}×")
 
     def sweeps(self) -> None:
         one, eight, suite = self.medians([self.guided], self.suite[:8], self.suite, repeats=3)
@@ -86,7 +93,7 @@ class Contest:
     def example(self) -> None:
         """The penalty of examples/penalty.py, at the thesis's values of α and over a wider range."""
         thesis, wide = [node.options.alpha for node in self.suite[:8]], [tenths / 10 for tenths in range(8)]
-        runs = [[self.bench.planner.resolve(f"mention(alpha={a})") for a in alphas] for alphas in ([0.2], thesis, wide)]
+        runs = [[self.job.planner.resolve(f"mention(alpha={a})") for a in alphas] for alphas in ([0.2], thesis, wide)]
         one, near, far = self.medians(*runs, repeats=3)
         print(f"the example: one run {one:.3f} s an image; 8 alphas {near / one:.2f}×; 0 to 0.7 {far / one:.2f}×")
 
@@ -102,7 +109,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
     parser.add_argument("--images", type=int, default=32)
-    parser.add_argument("--only", default="generate,guidance,sweeps,example,agreement")
+    parser.add_argument("--only", default="generate,guidance,proposals,sweeps,example,agreement")
     arguments = parser.parse_args()
     contest = Contest(arguments.data, arguments.images)
     for name in arguments.only.split(","):

@@ -25,13 +25,13 @@ def tokenizer_with(**named):
     )
 
 
-def smolvlm():
-    tokenizer = tokenizer_with(image_token="<image>")
+def smolvlm(widths=None, **marks):
+    tokenizer, widths = tokenizer_with(image_token="<image>", **marks), widths or {}
     images = hf.Idefics3ImageProcessor(size={"longest_edge": 64}, max_image_size={"longest_edge": 32})
     processor = hf.Idefics3Processor(images, tokenizer, image_seq_len=4, chat_template=template("<image>"))
     config = hf.Idefics3Config(
-        vision_config=VISION | {"image_size": 32, "patch_size": 8},
-        text_config=TEXT | {"model_type": "llama", "vocab_size": len(tokenizer)},
+        vision_config=VISION | widths | {"image_size": 32, "patch_size": 8},
+        text_config=TEXT | widths | {"model_type": "llama", "vocab_size": len(tokenizer)},
         image_token_id=tokenizer.image_token_id,
         scale_factor=2,
         pad_token_id=0,
@@ -107,8 +107,12 @@ def blip2():
 FAMILIES = {make.__name__: make for make in (smolvlm, qwen, gemma, blip, git, blip2)}
 
 
+# The 4-bit kernel of a CPU with AVX512-BF16 takes only widths that divide by 64.
+OTHERS = {"wide": lambda: smolvlm({"hidden_size": 64, "intermediate_size": 64})}
+
+
 def save(family, folder):
     torch.manual_seed(0)
-    for each in FAMILIES[family]():
+    for each in (FAMILIES | OTHERS)[family]():
         each.save_pretrained(folder)
     return folder

@@ -1,5 +1,6 @@
 """The papers' equations and beam search, written plainly and slowly, to check the fast code against."""
 
+import heapq
 import itertools
 import re
 import statistics
@@ -115,3 +116,66 @@ def search(prompt, log_probs, penalty, alpha, scoring):
             break
         running = [(tokens, score) for _, tokens, score, _, _ in going]
     return finished[0][3], penalty(finished[0][3])
+
+
+def times_said(wordings, text):
+    """A mention goes on while another wording follows within a word."""
+    words, mentions = Equations.words(text), []
+    for start in range(len(words)):
+        for phrase in sorted({tuple(Equations.words(wording)) for wording in wordings}):
+            if tuple(words[start : start + len(phrase)]) == phrase:
+                if not mentions or phrase in mentions[-1] or start > max(mentions[-1].values()) + 1:
+                    mentions.append({})
+                mentions[-1][phrase] = start + len(phrase)
+    return len(mentions)
+
+
+def search_with_proposals(prompt, log_probs, wanted, reward):
+    """The best caption for one image. `wanted` has each tag's wordings and weight."""
+    tokenizer, beams = prompt.tokenizer, prompt.beams
+
+    @cache
+    def text_of(tokens):
+        return tokenizer.decode(tokens, skip_special_tokens=True).strip()
+
+    @cache
+    def spell(form):
+        tokens = tuple(tokenizer.encode(form, add_special_tokens=False))
+        return tokens if Equations.words(text_of(tokens)) == Equations.words(form) else ()
+
+    def under_way(tokens):
+        """For each way to begin or go on with an unsaid tag: the reward earned so far, and the next token."""
+        for wordings, weight in wanted:
+            for wording in [] if times_said(wordings, text_of(tokens)) else wordings:
+                capital = wording[0].upper() + wording[1:]
+                for form, opens in [(" " + wording, False), (" " + capital, True), (capital, True)]:
+                    for done, token in enumerate(spell(form)):
+                        if (tokens if opens else tokens[len(tokens) - done :]) == spell(form)[:done]:
+                            yield weight * done / len(spell(form)), token
+
+    @cache
+    def cost(tokens):
+        counts = [(times_said(wordings, text_of(tokens)), weight) for wordings, weight in wanted]
+        unsaid, again = sum(weight for count, weight in counts if not count), sum(max(0, n - 1) for n, _ in counts)
+        return reward * (unsaid + 1e6 * again - max((earned for earned, _ in under_way(tokens)), default=0))
+
+    end, running, finished = tokenizer.eos_token_id, [((), 0.0)], []
+    for length in range(1, prompt.max_tokens + 1):
+        every = {
+            (*tokens, token): total + log_prob
+            for tokens, total in running
+            for token, log_prob in enumerate(log_probs(tokens))
+            if token != end or length > prompt.min_tokens
+        }
+        candidates = heapq.nlargest(4 * beams, every, key=lambda tokens: every[tokens] - cost(tokens[:-1]))
+        candidates += [(*tokens, token) for tokens, _ in running for _, token in under_way(tokens)]
+        scores = {tokens: (every[tokens] - cost(tokens)) / length**prompt.length_penalty for tokens in candidates}
+        ranked = sorted(scores, key=lambda tokens: -scores[tokens])
+        ending = [tokens for tokens in ranked if tokens[-1] == end or length == prompt.max_tokens]
+        finished += [(scores[tokens], tokens) for tokens in ranked[:beams] if tokens in ending]
+        finished = sorted(finished, key=lambda entry: -entry[0])[:beams]
+        going = [tokens for tokens in ranked if tokens not in ending][:beams]
+        if not going or (len(finished) == beams and scores[going[0]] <= finished[-1][0]):
+            break
+        running = [(tokens, every[tokens]) for tokens in going]
+    return text_of(finished[0][1])

@@ -92,6 +92,13 @@ def test_other_models_take_the_plain_path(kind, changes, shared_steps):
     assert ours == theirs and not shared_steps
 
 
+@pytest.mark.parametrize("kind", ["paligemma", "gemma3", "qwen3_vl"])
+def test_the_plain_path_extends_token_types_and_positions_as_generate_does(kind, shared_steps, monkeypatch):
+    monkeypatch.setattr(decoder_only, "LANGUAGE_MODELS", set())
+    ours, theirs = both(*build(kind))
+    assert ours == theirs and not shared_steps
+
+
 def test_a_prompt_may_hold_image_features_or_embeddings_and_the_model_adapters(shared_steps):
     from peft import LoraConfig, get_peft_model
 

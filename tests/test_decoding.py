@@ -174,7 +174,7 @@ def test_larger_tuples_equal_the_plain_equations(squares, vectors):
                 "pairs_used": largest > 1,
                 "tuples_used": largest == size,
             }
-            assert (row["value"], row["stats"]) == (caption, expected)
+            assert (row["value"], {name: row["stats"][name] for name in expected}) == (caption, expected)
 
 
 @pytest.mark.parametrize(("unnamed", "size"), [(3, 2), (9, 2), (9, 3), (None, 2)])

@@ -4,6 +4,8 @@ import threading
 import time
 import traceback
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 
 import pytest
 from mock_endpoint import completion, serving
@@ -106,7 +108,9 @@ def test_a_failure_loses_no_reply(server):
         (completion(None, refusal="I cannot."), "I cannot.", "refused", "refused"),
         (completion("A", "content_filter"), "A", "refused", "refused"),
         ((400, {"error": {"code": "content_filter"}}), "", "refused", "refused"),
-        (completion(" \n"), "", "empty", "empty"),
+        (completion("A", "content_filter: RECITATION"), "A", "refused", "refused"),
+        ((200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "", "refused", "refused"),
+        pytest.param(completion("a" * 20_001), "a" * 20_001, "cut", "cut short", id="over-long"),
         (completion([{"type": "thinking"}, {"type": "text", "text": " A \n"}]), "A", None, None),
     ],
 )
@@ -117,6 +121,83 @@ def test_a_reply_with_a_problem_is_reported_each_time(server, capsys, answer, te
         assert (reply.text, reply.problem) == (text, problem)
         assert (f"1 of 1 replies of m came back {warning}" in capsys.readouterr().err) == bool(problem)
     assert len(server.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("answer", "problem", "requests"),
+    [
+        (completion(" \n"), "empty", 1),
+        (completion("<think>So.</think>"), "empty", 1),
+        (completion("A che", "abort"), "failed", 3),
+        ((200, {"choices": [{"finish_reason": "error", "message": None}]}), "failed", 3),
+    ],
+)
+def test_an_empty_or_broken_reply_is_asked_for_again(server, answer, problem, requests):
+    server.answer = lambda request: answer
+    [reply] = endpoint(server).ask(["a"])
+    assert (reply.problem, len(server.requests)) == (problem, requests)
+    reply.file.write_text('{"text": "", "problem": "empty"}')  # as release 0.2 kept it
+    server.answer = lambda request: "A chest."
+    assert texts(endpoint(server).ask(["a"])) == ["A chest."]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>So.</think> A lung.",
+        "So.\n</think>\n\nA lung.",
+        "<think>So.</think><answer>A lung.</answer>",
+        "<thought>So.</thought>A lung.",
+        "◁think▷So.◁/think▷A lung.",
+        "[THINK]So.[/THINK]A lung.",
+        "<unused94>thought\nSo.<unused95>A lung.",
+        [{"type": "reasoning", "text": "So."}, {"type": "text", "text": "A lung."}],
+    ],
+)
+def test_the_answer_holds_no_thinking(server, text):
+    server.answer = lambda request: completion(text)
+    assert endpoint(server).ask(["a"])[0].answer == "A lung."
+
+
+def test_a_thought_that_the_template_opened_and_the_limit_cut_is_no_answer(server, capsys):
+    server.answer = lambda request: "So.</think>A lung." if request.text == "ends" else completion("So it", "length")
+    assert endpoint(server).ask(["cut"])[0].answer == "So it" and "its thoughts" in capsys.readouterr().err
+    assert [reply.answer for reply in endpoint(server).ask(["cut", "ends"])] == ["", "A lung."]
+
+
+def test_a_long_wait_is_obeyed_and_a_very_long_one_is_named(server, monkeypatch):
+    waits, sleep = [], time.sleep
+    monkeypatch.setattr(time, "sleep", lambda seconds: waits.append(seconds) if seconds > 60 else sleep(0))
+
+    def limited(wait):
+        return 429, {}, {"Retry-After-Ms": "", "Retry-After": wait}
+
+    asked = [300, formatdate(time.time() + 900, usegmt=True), 86_400]
+    server.answer = lambda request: limited(asked[len(waits)])
+    with pytest.raises(harness.HarnessError, match="a wait of 1,440 minutes"):
+        endpoint(server).ask(["a"])
+    assert waits == pytest.approx([300, 900], abs=100)
+
+
+def test_fields_that_a_reasoning_model_rejects_are_put_in_its_terms(server, capsys):
+    def answer(request):
+        for name, code in (("max_tokens", "unsupported_parameter"), ("temperature", "unsupported_value")):
+            if name in request.body:
+                return 400, {"error": {"param": name, "code": code}}
+        return str(request.body["max_completion_tokens"])
+
+    server.answer = answer
+    assert texts(endpoint(server).ask(PROMPTS, max_tokens=7, temperature=0)) == ["7"] * 12
+    assert capsys.readouterr().err.count("does not accept temperature 0") == 1
+    with pytest.raises(harness.HarnessError, match=r"status 400.*temperature"):
+        endpoint(server).ask(["a"], max_tokens=7, temperature=0.5)
+
+
+def test_two_askers_at_once_pay_once(server):
+    server.answer = lambda request: time.sleep(0.1) or request.text
+    with ThreadPoolExecutor(2) as pool:
+        both = list(pool.map(lambda each: texts(each.ask(PROMPTS)), [endpoint(server), endpoint(server)]))
+    assert both == [PROMPTS] * 2 and len(server.requests) == len(PROMPTS)
 
 
 @pytest.mark.parametrize("status", [200, 307, 400, 401, 403, 404, 429, 500])

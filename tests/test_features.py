@@ -9,7 +9,7 @@ import torch
 
 import harness
 from harness import toolkit
-from harness.execution.bench import Bench
+from harness.execution.job import Job
 from harness.settings import load_settings
 from harness.workspace import packs
 
@@ -18,8 +18,8 @@ WIDTH = 25_000
 
 @pytest.fixture
 def images(squares):
-    with Bench(load_settings(split="train")) as bench:
-        return bench.split("captions").images
+    with Job(load_settings(split="train")) as job:
+        return job.split("captions").images
 
 
 def rows_for(images, positions):

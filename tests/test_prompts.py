@@ -53,6 +53,16 @@ def test_training_and_prediction_get_the_same_prompt_and_never_the_images_own_ca
         assert set(found[4].split(", ")) <= {*NAMES.values(), "none"}
 
 
+def test_another_tagger_fills_the_prompt_of_a_trained_model(small_systems, asked, cli):
+    harness.evaluate("vlm", tags="frequent(k=1)", epochs=1)
+    asked.clear()
+    [run] = harness.evaluate("vlm", tags="frequent(k=1)", epochs=1, predict_tags="gold")
+    gold = read_table(small_systems / "dev_concepts.csv")
+    assert asked.keys() == gold.keys() and run["oracle"] and len(miniature.model_folders("vlm_model")) == 1
+    assert all(NAMES[cui] in next(iter(asked[image])) for image in gold for cui in gold[image].split(";"))
+    assert "give tags too" in cli("eval", "--system", "vlm(predict_tags=gold)", status=2).err
+
+
 def test_a_tagger_that_memorizes_tells_training_no_more_than_it_tells_valid(small_systems, asked):
     harness.evaluate("vlm(epochs=1, tags=memorizer, prompt='{tags}')", plugin=[Memorizer])
     scores = {}

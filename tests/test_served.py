@@ -84,6 +84,7 @@ def test_the_request_has_the_context_and_the_options(small_systems, small_models
     [
         (completion(None, refusal="I cannot."), r"refused \('I cannot.'\).* fallback=constant"),
         (completion(""), "empty.* fallback=constant"),
+        (completion("A che", "abort"), "broke its reply off.* fallback=constant"),
         (completion("<think>It may be", "length"), "cut short.* Raise max_tokens"),
     ],
 )
@@ -96,7 +97,14 @@ def test_a_reply_without_a_caption_stops_the_run_or_falls_back(server, reply, me
     assert values_of(run) == ["A lung."] * 2 + ["A che", "A lung.", values_of(constant)[0]] + ["A lung."] * 5
     assert [row["stats"]["fallback"] for row in rows_of(run)] == [at == 4 for at in range(10)]
     assert run["stats"]["cut"] == pytest.approx(0.2 if "cut" in message else 0.1)
-    assert run["stats"]["refused"] == pytest.approx(0.1 * ("refused" in message)) and len(server.requests) == 10
+    assert run["stats"]["refused"] == pytest.approx(0.1 * ("refused" in message))
+    assert len(server.requests) == {"empty": 11, "broke": 15}.get(message[:5], 10)
+
+
+def test_an_over_long_reply_is_cut_and_counted(server):
+    server.answer = lambda request: "lung " * 5000
+    [run] = harness.evaluate(served(server), limit=1)
+    assert values_of(run) == [("lung " * 4000).strip()] and run["stats"]["cut"] == 1
 
 
 def test_it_survives_rate_limits_timeouts_and_a_kill(server):

@@ -68,7 +68,7 @@ def test_every_system_keeps_the_contract(small_systems, tmp_path):
         rows = rows_of(run)
         assert [row["id"] for row in rows] == list(read_table(small_systems / "test_captions.csv"))
         assert {type(row["value"]) for row in rows} == {str if run["task"] == "captions" else list}
-        assert len(run["scores"]) == 1 and run["oracle"] == (expression == "gold")
+        assert len(run["scores"]) == 1 and run["oracle"] == (expression in ("gold", "noisy"))
         assert harness.evaluate(run["label"], split="test") == [run]
 
     for split in ("test", "dev"):
@@ -77,7 +77,7 @@ def test_every_system_keeps_the_contract(small_systems, tmp_path):
     # From an empty workspace, so that the models are really fitted and run again.
     for expression, run in zip(expressions, first, strict=True):
         [again] = harness.evaluate(expression, split="test", home=tmp_path / "fresh")
-        assert (values_of(again, tmp_path / "fresh") == values_of(run)) == (expression != "gold"), expression
+        assert (values_of(again, tmp_path / "fresh") == values_of(run)) == (not run["oracle"]), expression
 
 
 def test_a_changed_caption_or_concept_refits_only_what_read_it(small_systems):

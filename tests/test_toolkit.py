@@ -11,7 +11,7 @@ import numpy as np
 import plain_decoding
 import pytest
 import torch
-from first_release import edit, install, run_with
+from earlier_code import edit, install, run_with
 from miniature import rows_of, values_of
 from PIL import Image
 from support import ROOT
@@ -19,7 +19,7 @@ from test_decoding import Toy, language_model, prompt_for, vectors  # noqa: F401
 
 import harness
 from harness import toolkit
-from harness.plugins.tools import TOOLS
+from harness.identity.tools import TOOLS
 
 EXAMPLES = ROOT / "examples"
 
@@ -225,7 +225,7 @@ print(json.dumps(runs))
 def test_however_a_plug_in_reaches_our_code_it_follows_that_codes_version_alone(squares, tmp_path):
     site = install(ROOT, tmp_path / "site")
     edits = {
-        "preprocess": ("plugins/tools.py", '"toolkit.text", "1"', '"toolkit.text", "2"'),
+        "preprocess": ("identity/tools.py", '"toolkit.text", "1"', '"toolkit.text", "2"'),
         "knn": ("systems/taggers/knn.py", 'version = "1"', 'version = "2"'),
         "wknn": ("systems/taggers/wknn.py", 'version = "1"', 'version = "2"'),
     }

@@ -14,6 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import harness
+from harness.workspace.cache import Table
 
 PROMPT = "the lung"
 GREEDY = {"beams": 1, "min_tokens": 2, "max_tokens": 6, "prompt": PROMPT}
@@ -31,8 +32,8 @@ def data(small_systems):
     return small_systems.with_name("few")
 
 
-def vlm(data, folder, **options):
-    [run] = harness.evaluate(harness.spec("vlm", model=str(folder), **GREEDY | options), data=data)
+def vlm(data, folder, limit=None, **options):
+    [run] = harness.evaluate(harness.spec("vlm", model=str(folder), **GREEDY | options), data=data, limit=limit)
     return run
 
 
@@ -106,7 +107,9 @@ def test_the_loss_is_that_of_the_caption_alone(data, saved, family):
     assert validation_losses() == pytest.approx([sum(losses) / len(losses)], abs=1e-4)
 
 
-def test_the_vision_tower_sees_each_image_once(data, saved, monkeypatch):
+def test_each_image_is_decoded_and_seen_by_the_tower_once(data, saved, monkeypatch):
+    opened, views = [], harness.Images.views
+    monkeypatch.setattr(harness.Images, "views", lambda *given: opened.append(1) or views(*given))
     tower, seen = hf.models.idefics3.modeling_idefics3.Idefics3VisionTransformer, []
     forward = tower.forward
     monkeypatch.setattr(
@@ -114,7 +117,62 @@ def test_the_vision_tower_sees_each_image_once(data, saved, monkeypatch):
     )
     vlm(data, saved("smolvlm"), epochs=2, tiling=False)
     vlm(data, saved("smolvlm"), epochs=1, tiling=False, beams=3)
-    assert len(seen) == 14
+    assert len(seen) == len(opened) == 14
+
+
+def test_features_that_release_0_2_cached_are_read(data, saved, monkeypatch):
+    def put_as_then(table, name, row):
+        if table._key.startswith("vision-table:"):
+            table._cache.put(f"{table._key.replace('vision-table:', 'vision:')}:{name}", row.tobytes())
+
+    monkeypatch.setattr(Table, "put", put_as_then)
+    first = vlm(data, saved("smolvlm"))
+    monkeypatch.delattr(hf.models.idefics3.modeling_idefics3.Idefics3VisionTransformer, "forward")
+    assert values_of(vlm(data, saved("smolvlm"), length_penalty=0.5)) == values_of(first)
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "blip2"])
+def test_four_bits_work_at_any_width_on_any_cpu(data, saved, monkeypatch, family):
+    monkeypatch.setattr("bitsandbytes.nn.modules.has_avx512bf16", lambda: True)
+    assert all(values_of(vlm(data, saved(family), four_bit=True, limit=1)))
+
+
+def first_logits(work):
+    seen = []
+
+    def note(module, given, output):
+        if hasattr(output, "logits"):
+            seen.append(output.logits[:, -1].float())
+
+    with torch.nn.modules.module.register_module_forward_hook(note):
+        work()
+    return seen[0]
+
+
+@pytest.mark.parametrize(("given", "epochs"), [(True, 0), (False, 1), (True, 1)])
+def test_adapters_are_not_rounded_into_bf16_weights(data, saved, tmp_path, given, epochs):
+    def base():
+        return hf.AutoModelForImageTextToText.from_pretrained(saved("smolvlm"), dtype=torch.bfloat16)
+
+    options = {"precision": "bf16", "tiling": False, "epochs": epochs, "learning_rate": 1e-3, "limit": 1}
+    if given:
+        torch.manual_seed(0)
+        settings = LoraConfig(target_modules=["q_proj", "up_proj"], lora_alpha=1, init_lora_weights=False)
+        get_peft_model(base(), settings).save_pretrained(tmp_path / "mine")
+        options["adapter"] = str(tmp_path / "mine")
+    vlm(data, saved("smolvlm"), **options)
+    ours = first_logits(lambda: vlm(data, saved("smolvlm"), **options, max_tokens=2))
+    first, *second = [tmp_path / "mine"] * given + ([stored_adapter()] if epochs else [])
+    model = PeftModel.from_pretrained(base(), first)
+    for folder in second:
+        model.load_adapter(folder, "second")
+        model.base_model.set_adapter(["default", "second"])
+        assert all(weight.any() for weight in load_file(folder / "adapter_model.safetensors").values())
+    processor = hf.AutoProcessor.from_pretrained(saved("smolvlm"))
+    inputs = plain_inputs(processor, data / "dev/dev_000.png", do_image_splitting=False).to(torch.bfloat16)
+    apart = first_logits(lambda: model.eval()(**inputs))
+    merged = first_logits(lambda: model.merge_and_unload()(**inputs))
+    assert (ours - apart).norm() < 0.2 * (merged - apart).norm()
 
 
 def test_checkpointing_changes_no_result_and_search_options_retrain_nothing(data, saved):
@@ -129,8 +187,8 @@ def test_checkpointing_changes_no_result_and_search_options_retrain_nothing(data
 
 @pytest.mark.parametrize("options", [{"lora": 0}, {"precision": "bf16"}, {"four_bit": True}], ids=str)
 def test_other_ways_to_train_learn_too(data, saved, options):
-    untrained = vlm(data, saved("smolvlm"), tiling=False, **options)
-    trained = vlm(data, saved("smolvlm"), tiling=False, epochs=3, learning_rate=0.01, **options)
+    untrained = vlm(data, saved("wide"), tiling=False, **options)
+    trained = vlm(data, saved("wide"), tiling=False, epochs=3, learning_rate=0.01, **options)
     assert min(validation_losses()[1:]) < validation_losses()[0]
     assert values_of(trained) != values_of(untrained)
 

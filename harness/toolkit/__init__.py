@@ -6,7 +6,7 @@ The names in `__all__` are public. Each is imported on first use, since some nee
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..plugins.tools import TOOLS as _TOOLS
+from ..identity.tools import TOOLS as _TOOLS
 
 if TYPE_CHECKING:
     from ..limits import MAX_CONCEPTS
@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from .neighbours import NeighbourIndex
     from .packing import pack_linear_layers
     from .precision import exact_float32
-    from .search.captioners import Guided, Searching, SearchOptions
-    from .search.penalties import Target, TargetPenalty
+    from .search.captioners import Guided, Proposing, Searching, SearchOptions
+    from .search.penalties import Target, TargetPenalty, Wanted
     from .search.words import words_of
     from .text import preprocess
     from .thresholds import choose_concepts, f1_of, multi_hot, tune_thresholds
@@ -32,12 +32,14 @@ __all__ = [
     "FrozenFeatures",
     "Guided",
     "NeighbourIndex",
+    "Proposing",
     "SearchOptions",
     "Searching",
     "Target",
     "TargetPenalty",
     "Trainer",
     "TrainingOptions",
+    "Wanted",
     "choose_concepts",
     "exact_float32",
     "f1_of",

@@ -7,12 +7,15 @@ import math
 import os
 import re
 import threading
+import time
 from collections import Counter, deque
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from email.utils import parsedate_to_datetime
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, model_validator
@@ -20,18 +23,20 @@ from pydantic import ConfigDict, Field, model_validator
 from ..console import say, warn
 from ..disk import digest, digest_bytes, write_atomically
 from ..errors import HarnessError, InputError, require
+from ..files.thinking import begins_in_a_thought
 from ..plugins.options import Options
 from ..workspace.cache import Cache
+from .completions import DESCRIBED, Problem, Reply, problem_of, read_completion, reply_of, stored_reply
 
 if TYPE_CHECKING:
     import openai
     from PIL.Image import Image
 
-Problem = Literal["cut", "refused", "empty"]
-
 _USUAL_VARIABLE = "OPENAI_API_KEY"
-_FILTERED = ("content_filter", "content_policy_violation")
-_DESCRIBED = {"cut": "cut short at the token limit", "refused": "refused", "empty": "empty"}
+# The client itself waits only as long as the first, and a wait beyond the second is left to the user.
+_CLIENTS_LONGEST_WAIT, _LONGEST_WAIT = 120, 3600
+# Each is paid for.
+_MOST_RETRIES_OF_A_FAILED_REPLY = 2
 # A shorter key is a placeholder for a local server, such as "x", and may well occur in a reply.
 _SHORTEST_SECRET = 12
 
@@ -69,14 +74,6 @@ def _is_address(url: str) -> bool:
         return False
 
 
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    problem: Problem | None
-    file: Path
-    """Where it is stored. Delete the file to ask again."""
-
-
 class ChatEndpoint:
     """A model behind an OpenAI-compatible server. Replies are stored in the workspace, and no pruning removes them.
 
@@ -87,7 +84,9 @@ class ChatEndpoint:
     def __init__(self, options: EndpointOptions, cache: Cache) -> None:
         self._url, self._model, self._variable = options.url.rstrip("/"), options.model, options.key_variable
         self._folder = cache.replies
-        self._announced = False
+        self._announced = self._begins_in_a_thought = False
+        self._rejected: set[str] = set()
+        self._warned: dict[str, object] = {}
 
     @staticmethod
     def check(options: EndpointOptions) -> None:
@@ -100,25 +99,44 @@ class ChatEndpoint:
     ) -> list[Reply]:
         """A reply to each prompt, which is a text or a list of texts and Pillow images. `settings` join the request.
 
-        Warns of replies with a `problem`: "cut", "refused" or "empty". What to do with those is up to the caller.
+        Warns of replies with a `problem`: "cut", "refused", "empty" or "failed". What to do with those is up to the
+        caller. The last two are not stored, so the next call asks for them again.
         """
         files = [self._file_of(_messages(prompt, system, _pixel_digest), settings) for prompt in prompts]
-        missing = {file: prompt for file, prompt in zip(files, prompts, strict=True) if _stored(file) is None}
-        if missing:
+        found = {file: stored for file in files if (stored := stored_reply(file))}
+        if missing := {file: prompt for file, prompt in zip(files, prompts, strict=True) if file not in found}:
             self._announce(any(not isinstance(part, str) for prompt in missing.values() for part in prompt))
             client = self._client
 
             def fetch(file: Path) -> None:
-                text, problem = self._request(client, _messages(missing[file], system, _data_url), settings)
-                write_atomically(file, json.dumps({"text": self._without_key(text), "problem": problem}))
+                with _alone_with(file):
+                    reply = stored_reply(file)
+                    if reply is None:
+                        text, problem = self._request(client, _messages(missing[file], system, _data_url), settings)
+                        text = self._without_key(text)
+                        reply = reply_of(text, problem, file)
+                        if reply.is_worth_keeping:
+                            write_atomically(file, json.dumps({"text": text, "problem": problem}))
+                found[file] = reply
 
             _run_bounded(fetch, list(missing), _limits()[0])
-        replies = [reply for file in files if (reply := _stored(file))]
-        if len(replies) < len(files):
-            raise HarnessError(f"Replies vanished from {self._folder} as they were stored. Run the command again.")
+        return self._reviewed([found[file] for file in files])
+
+    def _reviewed(self, replies: list[Reply]) -> list[Reply]:
         for problem, count in Counter(reply.problem for reply in replies if reply.problem).items():
-            warn(f"{count} of {len(replies)} replies of {self._model} came back {_DESCRIBED[problem]}.")
+            warn(f"{count} of {len(replies)} replies of {self._model} came back {DESCRIBED[problem]}.")
+        self._begins_in_a_thought |= any(begins_in_a_thought(reply.text) for reply in replies)
+        if self._begins_in_a_thought:
+            return [replace(reply, answer="") if reply.may_be_a_thought else reply for reply in replies]
+        if replies and all(reply.may_be_a_thought for reply in replies):
+            self._warn_once(f"If {self._model} reasons before it answers, those are its thoughts. Raise max_tokens.")
         return replies
+
+    def _warn_once(self, message: str) -> None:
+        mine = object()
+        # setdefault is atomic, and requests run in threads.
+        if self._warned.setdefault(message, mine) is mine:
+            warn(message)
 
     def _file_of(self, messages: list[Any], settings: Mapping[str, object]) -> Path:
         name = digest(self._url, self._model, messages, settings)
@@ -155,20 +173,45 @@ class ChatEndpoint:
     ) -> tuple[str, Problem | None]:
         import openai
 
-        try:
-            body = client.chat.completions.with_raw_response.create(
-                model=self._model, messages=messages, extra_body=settings
-            ).text
-        except openai.APIError as error:
-            if error.code in _FILTERED:
-                return "", "refused"
-            failure = self._explain(error)
-        else:
-            if read := _read_completion(body):
+        retries = _limits()[1]
+        waits, repeats = retries, min(retries, _MOST_RETRIES_OF_A_FAILED_REPLY)
+        while True:
+            sent = self._as_accepted(settings)
+            try:
+                create = client.chat.completions.with_raw_response.create
+                body = create(model=self._model, messages=messages, extra_body=sent).text
+            except openai.APIError as error:
+                if problem_of(error.code) == "refused":
+                    return "", "refused"
+                if error.code in ("unsupported_parameter", "unsupported_value"):
+                    self._rejected.add(str(error.param))
+                    if self._as_accepted(settings) != sent:
+                        continue
+                if waits and _CLIENTS_LONGEST_WAIT < (seconds := _asked_wait(error)) <= _LONGEST_WAIT:
+                    say(f"Waiting {seconds / 60:.0f} minutes, as {self._url} asks.")
+                    time.sleep(seconds)
+                    waits -= 1
+                    continue
+                failure = self._explain(error)
+                break
+            if not (read := read_completion(body)):
+                failure = f"answered with no chat completion ({self._quote(body)}). Check url, which often ends in /v1."
+                break
+            if read[1] != "failed" or not repeats:
                 return read
-            failure = f"answered with no chat completion ({self._quote(body)}). Check url, which often ends in /v1."
+            repeats -= 1
         # Outside the handler, so that no traceback holds the server's words, which may repeat the key.
         raise HarnessError(f"{self._url} {failure} The replies so far are stored, and a rerun asks only for the rest.")
+
+    def _as_accepted(self, settings: Mapping[str, object]) -> dict[str, object]:
+        """OpenAI's reasoning models know max_tokens by another name, and have only their own temperature."""
+        sent = dict(settings)
+        if "max_tokens" in self._rejected and "max_tokens" in sent:
+            sent.setdefault("max_completion_tokens", sent.pop("max_tokens"))
+        if "temperature" in self._rejected and sent.get("temperature") == 0:
+            self._warn_once(f"{self._model} does not accept temperature 0, so its replies are drawn at its own.")
+            del sent["temperature"]
+        return sent
 
     def _explain(self, error: "openai.APIError") -> str:
         import openai
@@ -185,6 +228,8 @@ class ChatEndpoint:
         remedy = "Check url, model and the other options."
         if status == 429 or status >= 500:
             remedy = "Try later, lower HARNESS_REQUESTS or raise HARNESS_RETRIES."
+        if (seconds := _asked_wait(error)) > _CLIENTS_LONGEST_WAIT:
+            remedy = f"It asks for a wait of {seconds / 60:,.0f} minutes. Try again then."
         return f"answered with status {status} ({self._quote(error.response.text)}). {remedy}"
 
     def _quote(self, text: str) -> str:
@@ -237,27 +282,26 @@ def _data_url(image: "Image") -> str:
     return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
-def _read_completion(body: str) -> tuple[str, Problem | None] | None:
-    try:
-        choice = json.loads(body)["choices"][0]
-        message, ending = choice["message"], choice.get("finish_reason")
-        content = message.get("content") or ""
-        text = (content if isinstance(content, str) else "".join(part.get("text", "") for part in content)).strip()
-        if message.get("refusal") or ending in _FILTERED:
-            return (message.get("refusal") or text).strip(), "refused"
-    except (ValueError, LookupError, TypeError, AttributeError):
-        return None
-    return text, "cut" if ending == "length" else None if text else "empty"
+def _asked_wait(error: "openai.APIError") -> float:
+    """The seconds in a Retry-After header, which may also hold a date."""
+    text = error.response.headers.get("retry-after", "") if hasattr(error, "response") else ""
+    with suppress(ValueError):
+        return float(text) if text.replace(".", "").isdigit() else parsedate_to_datetime(text).timestamp() - time.time()
+    return 0
 
 
-def _stored(file: Path) -> Reply | None:
-    """None also for a damaged file, which is then asked for again."""
+@contextmanager
+def _alone_with(file: Path) -> Iterator[None]:
+    """Another process that wants the same reply waits, and then finds it stored."""
+    from filelock import FileLock
+
+    lock = file.with_suffix(".lock")
     try:
-        record = json.loads(file.read_bytes())
-        reply = Reply(record["text"], record["problem"], file)
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return None
-    return reply if isinstance(reply.text, str) and reply.problem in (None, *_DESCRIBED) else None
+        with FileLock(lock):
+            yield
+    finally:
+        with suppress(OSError):
+            lock.unlink()
 
 
 def _run_bounded(work: Callable[[Path], None], items: list[Path], at_once: int) -> None:

@@ -1,7 +1,6 @@
 """The outputs of a frozen image encoder, computed once an image."""
 
 import math
-import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
@@ -11,7 +10,8 @@ import torch
 from PIL.Image import Image
 
 from ..console import progress, warn
-from ..data.images import Images
+from ..data.images import Images, note_first_only
+from ..launch import rank, world_size
 from ..workspace.cache import SHARE_OF_ONE_TABLE, Cache
 from .precision import exact_float32
 
@@ -43,7 +43,7 @@ class FrozenFeatures:
     """Index it with positions in `images`, or a slice, to get their features from the cache or from `encode`.
 
     `encode(images, positions)` gives a tensor with a row a position. `key` must name the encoder's weights and how
-    images are prepared for it.
+    images are prepared for it. Of a study it encodes the first image; to get them all, give it `images.unstacked`.
     """
 
     def __init__(
@@ -52,12 +52,14 @@ class FrozenFeatures:
         self._table, self._images, self._encode = cache.table(f"features:{key}"), images, encode
         self._cap, self._digests = cache.cap, images.digests
         self._held: dict[int, np.ndarray] = {}
+        if any(len(views) > 1 for views in images.view_digests):
+            note_first_only(images)
 
     def prepare(self) -> "FrozenFeatures":
         """Encode everything now, or as much as the cache holds, under a progress bar."""
         count = len(self._digests)
         # The processes of a launch start at different places, and so find most of the work done.
-        first = count * int(os.environ.get("RANK", "0")) // int(os.environ.get("WORLD_SIZE", "1"))
+        first = count * rank() // world_size()
         with progress(f"Encoding {self._images.split} images", count) as advance:
             for rows in self._batches([*range(first, count), *range(first)]):
                 advance(len(rows))

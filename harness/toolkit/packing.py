@@ -1,4 +1,4 @@
-"""float32 linear layers on oneDNN, which is much faster than torch's default on some CPUs, AMD's above all."""
+"""Linear layers on oneDNN, which is much faster than torch's default on some CPUs, AMD's above all."""
 
 import platform
 import weakref
@@ -12,6 +12,8 @@ import torch
 _TYPICAL_ROWS = 1024
 _ROWS_OF_A_STEP = 128
 _MOST_WEIGHTS_COPIED = 600_000_000
+# Relative and absolute.
+_TOLERANCES = {torch.float32: (1e-5, 1e-4), torch.bfloat16: (1e-2, 1e-2)}
 _packed: "weakref.WeakKeyDictionary[torch.nn.Module, tuple[tuple, list[torch.Tensor]]]" = weakref.WeakKeyDictionary()
 
 
@@ -25,24 +27,26 @@ def multiply(inputs: torch.Tensor, packed: torch.Tensor, bias: torch.Tensor | No
 
 
 @cache
-def can_pack() -> bool:
+def can_pack(dtype: torch.dtype = torch.float32) -> bool:
     """The operators are private to torch, so try them before relying on them."""
+    if dtype not in _TOLERANCES:
+        return False
     if platform.machine().lower() not in ("x86_64", "amd64") or not torch.backends.mkldnn.is_available():
         return False
     weight, inputs = torch.linspace(-1, 1, 48 * 64).view(48, 64), torch.linspace(0, 1, 640).view(2, 5, 64)
+    weight, inputs, bias = weight.to(dtype), inputs.to(dtype), weight[:, 0].to(dtype, copy=True)
     try:
-        return torch.allclose(
-            multiply(inputs, pack(weight, 128), weight[:, 0].clone()), inputs @ weight.T + weight[:, 0], atol=1e-4
-        )
+        ours = multiply(inputs, pack(weight, 128), bias).float()
+        return torch.allclose(ours, inputs.float() @ weight.float().T + bias, *_TOLERANCES[dtype])
     except (AttributeError, RuntimeError):
         return False
 
 
-def packed_slices(layer: Any, rows: int) -> list[torch.Tensor] | None:
+def packed_slices(layer: Any, rows: int, also_half: bool = False) -> list[torch.Tensor] | None:
     """The weights in oneDNN's layout, which suits the few rows of a decoding step better than BLAS does."""
     weight = layer.weight
-    usable = type(layer) is torch.nn.Linear and layer.bias is None and weight.dtype == torch.float32
-    if not (usable and weight.is_cpu and can_pack() and not weight.is_inference()):
+    usable = type(layer) is torch.nn.Linear and layer.bias is None and (also_half or weight.dtype == torch.float32)
+    if not (usable and weight.is_cpu and can_pack(weight.dtype) and not weight.is_inference()):
         return None
     version = (weight.data_ptr(), weight._version)
     if layer not in _packed or _packed[layer][0] != version:
@@ -58,7 +62,7 @@ def packed_linear_layers(*modules: torch.nn.Module) -> Iterator[None]:
     changed = []
     try:
         for layer in layers if is_small else []:
-            if "forward" not in vars(layer) and (packed := packed_slices(layer, len(layer.weight))):
+            if "forward" not in vars(layer) and (packed := packed_slices(layer, len(layer.weight), also_half=True)):
                 layer.forward = partial(multiply, packed=packed[0])
                 changed.append(layer)
         yield
@@ -77,8 +81,8 @@ class PackedLinear(torch.nn.Module):
 
 
 def pack_linear_layers(model: torch.nn.Module) -> None:
-    """Speed up a float32 model on a CPU, in place and for inference only. Where oneDNN is missing, do nothing."""
-    for parent in list(model.modules()) if can_pack() else []:
+    """Speed up a float32 or bfloat16 model on a CPU, in place and for inference only. Without oneDNN, do nothing."""
+    for parent in list(model.modules()):
         for name, child in list(parent.named_children()):
-            if type(child) is torch.nn.Linear:
+            if type(child) is torch.nn.Linear and can_pack(child.weight.dtype):
                 setattr(parent, name, PackedLinear(child))

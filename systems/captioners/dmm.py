@@ -10,6 +10,7 @@ from harness import toolkit
 from ..tags.statistics import TagStatistics
 from ..tags.tuples import TupleStatistics
 from ..tags.word_vectors import WordVectors
+from ..tags.wordings import TagWordings
 from .best_on_valid import BestOnValid
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ class Dmmcs(toolkit.Guided):
 
     name = "dmmcs"
     version = "1"
+    stats_parts = ("wordings",)
 
     class Options(TagStatistics.Options):
         alpha: Alpha = 0.1
@@ -43,6 +45,7 @@ class Dmmcs(toolkit.Guided):
         parts = {
             "words": harness.spec(WordVectors.name, vectors=options.vectors),
             "statistics": harness.spec(TagStatistics.name, vectors=options.vectors),
+            "wordings": TagWordings.name,
         } | super().builds_on()
         if options.alpha == "auto":
             tried = [
@@ -78,6 +81,10 @@ class Dmmcs(toolkit.Guided):
         for each, tags in zip(stats, predicted, strict=True) if lexicon.lost else []:
             each["tags_lost"] = len(lexicon.lost.intersection(tags))
         return toolkit.TargetPenalty(lexicon.key, lexicon.word_rows, lexicon.cosines, targets, stats)
+
+    def phrases_wanted(self, images: harness.Images) -> list[list[toolkit.Wanted]]:
+        wordings = self.parts["wordings"].model_as(TagWordings)
+        return [wordings.wanted(dict.fromkeys(tags.value, 1.0)) for tags in self.parts["tags"].predict(images)]
 
 
 class TuplesDmm(Dmmcs):

@@ -6,6 +6,7 @@ from pydantic import Field, ValidationError, model_validator
 import harness
 from harness import toolkit
 
+from ..models.chat import Chat, as_list, chat_corrections
 from .replies import RequestOptions, served_captions
 
 _PROMPT = (
@@ -66,6 +67,9 @@ class Fuse(toolkit.Searching):
         if self.options.url:
             toolkit.ChatEndpoint.check(self.options.endpoint())
 
+    def corrections(self) -> list[str]:
+        return chat_corrections(self.options.base, self.cache, False) if self.options.base else []
+
     def load(self) -> None:
         if self.options.url:
             self._endpoint = toolkit.ChatEndpoint(self.options.endpoint(), self.cache)
@@ -89,6 +93,9 @@ class Fuse(toolkit.Searching):
             ) from error
         self._model = model.to(self.device).eval()
         self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
+        ends = as_list(model.generation_config.eos_token_id)
+        more = Chat(self._tokenizer).ends_beyond(ends) if self._tokenizer.chat_template else []
+        self._ending = {"eos_token_id": ends + more} if more else {}
 
     def predict(self, images: harness.Images) -> Sequence[harness.Prediction]:
         if self.options.url:
@@ -107,7 +114,7 @@ class Fuse(toolkit.Searching):
             texts = [f"{system}\n{text}" for text in texts]
         encoded = tokenizer(texts, padding=True, add_special_tokens=not tokenizer.chat_template, return_tensors="pt")
         inputs = {name: encoded[name].to(self.device) for name in ("input_ids", "attention_mask")}
-        return self.options.search(self._model, tokenizer, inputs)
+        return self.options.search(self._model, tokenizer, inputs | self._ending)
 
     def _texts(self, images: harness.Images) -> list[str]:
         options = self.options

@@ -15,13 +15,15 @@ if TYPE_CHECKING:
 
 class RequestOptions(harness.Options):
     max_tokens: int = Field(200, ge=1)
-    """The longest reply. One that is cut short is kept, and counted."""
+    """The longest reply, a reasoning model's thinking included. One that is cut short is kept, and counted."""
     temperature: float = Field(0.0, ge=0)
+    """Above 0, the caption is drawn at this temperature."""
     system_prompt: str | None = None
+    """A system message before each prompt."""
     extra: str = "{}"
     """More fields for each request, as a JSON object. null leaves a field out."""
     fallback: harness.CaptionerRef | None = None
-    """Captions the images whose reply is refused or empty. Without it, such a reply stops the run."""
+    """Captions the images whose reply is refused, empty or broken off. Without it, such a reply stops the run."""
 
     @field_validator("extra")
     @classmethod
@@ -43,14 +45,14 @@ def served_captions(
     sent = {name: value for name, value in fields.items() if value is not None}
     predictions = []
     for at, reply in enumerate(endpoint.ask(prompts, options.system_prompt, **sent)):
-        # Some servers leave a model's reasoning in its reply.
-        caption = " ".join(reply.text.rpartition("</think>")[2].partition("<think>")[0].split())
-        is_usable = bool(caption) and reply.problem != "refused"
+        caption = " ".join(reply.answer.split())
+        is_usable = bool(caption) and reply.problem in (None, "cut")
         if not is_usable:
             if not options.fallback:
+                again = f"To ask anew, delete {reply.file}." if reply.is_worth_keeping else "A rerun asks for it anew."
                 raise harness.HarnessError(
                     f"{system.name} got no caption for {images.ids[at]}: {_explain(reply.problem, reply.text)} "
-                    f"The replies so far are stored, and cost nothing again. To ask anew, delete {reply.file}."
+                    f"The other replies so far are stored, and cost nothing again. {again}"
                 )
             caption = system.parts["fallback"].predict(images[at : at + 1])[0].value
         stats = {"cut": reply.problem == "cut", "refused": reply.problem == "refused", "fallback": not is_usable}
@@ -62,5 +64,6 @@ def _explain(problem: str | None, text: str) -> str:
     if problem == "cut":
         return "the reply was cut short before its first word, as happens to a model that reasons. Raise max_tokens."
     said = f" ({text[:200]!r})" if text else ""
-    what = f"the model refused{said}" if problem == "refused" else "the reply was empty"
+    causes = {"refused": f"the model refused{said}", "failed": "the server broke its reply off"}
+    what = causes.get(str(problem), "the reply was empty")
     return f"{what}. Name a captioner for such images, as in fallback=constant."

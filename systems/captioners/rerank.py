@@ -4,7 +4,7 @@ from pydantic import Field
 
 import harness
 
-from ..neighbours.image_index import SHARED_FEATURES
+from .members import MemberOptions, members_captions
 
 
 class Rerank(harness.Captioner):
@@ -14,11 +14,9 @@ class Rerank(harness.Captioner):
     version = "1"
     paper = {"encoder": "microsoft/BiomedCLIP-PubMedBERT_256-vit_base_patch16_224"}
 
-    class Options(harness.Options):
+    class Options(MemberOptions):
         members: list[harness.CaptionerRef] = Field(["instructblip"], min_length=1)
         """Captioners, run ids or run files."""
-        beams: bool = True
-        """Take the members' other finished beams too."""
         encoder: harness.Checkpoint = "google/siglip-base-patch16-224"
         """A model with an image tower and a text tower, for transformers (SigLIP, CLIP) or open_clip (BiomedCLIP)."""
         image_size: int = Field(224, ge=14, le=2048)
@@ -27,18 +25,15 @@ class Rerank(harness.Captioner):
         from ..encoders.encoder import FrozenEncoder
         from ..encoders.text_tower import text_tower
 
-        options, code = self.options, SHARED_FEATURES if self.version == "1" else self.source_digest
+        options = self.options
         self._embed_texts = text_tower(options.encoder, self.device)
-        self._images = FrozenEncoder(self, code, options.encoder, options.image_size, "native")
+        self._images = FrozenEncoder(self, options.encoder, options.image_size, "native")
 
     def predict(self, images: harness.Images) -> list[harness.Prediction]:
         from torch.nn.functional import cosine_similarity
 
-        members, chosen = [part.predict(images) for part in self.parts.values()], []
-        for embedding, *own in zip(self._images.features(images)[:].flatten(1), *members, strict=True):
-            written = [
-                text for each in own for text in [each.value, *(each.alternatives if self.options.beams else [])]
-            ]
+        chosen = []
+        for embedding, written in zip(self._images.embeddings(images), members_captions(self, images), strict=True):
             texts = list(dict.fromkeys(written))
             cosines = cosine_similarity(self._embed_texts(texts), embedding[None])
             best, *others = cosines.argsort(descending=True, stable=True).tolist()

@@ -9,6 +9,7 @@ import harness
 
 from ..neighbours.caption_pool import CaptionPool
 from ..neighbours.image_index import ImageIndex, NeighbourOptions, index_of
+from .members import MemberOptions, members_captions
 
 _JUDGES = 2000
 
@@ -62,11 +63,7 @@ class Consensus(harness.Captioner):
     name = "consensus"
     version = "1"
 
-    class Options(harness.Options):
-        members: list[harness.CaptionerRef] = []
-        """Captioners, run ids or run files."""
-        beams: bool = True
-        """Take the members' other finished beams too."""
+    class Options(MemberOptions):
         members_vote: bool = True
         """Whether the members' captions count as evidence, or only as candidates."""
         k: int = Field(20, ge=0)
@@ -101,14 +98,11 @@ class Consensus(harness.Captioner):
         from .overlap import rouge_table, stacked
 
         options, chosen = self.options, []
-        members = [part.predict(images) for name, part in self.parts.items() if name.startswith("members.")]
         neighbours = np.zeros((len(images), 0), dtype=int)
         if "index" in self.parts:
             index, pool = self.parts["index"].model_as(ImageIndex), self.parts["pool"].model_as(CaptionPool)
             neighbours = index.neighbours(images, max(options.k, options.candidates), pool.ids)[0]
-        for image, near in enumerate(neighbours):
-            own = [member[image] for member in members]
-            written = [text for each in own for text in [each.value, *(each.alternatives if options.beams else [])]]
+        for written, near in zip(members_captions(self, images), neighbours, strict=True):
             rows = stacked(self._bags.rows(written), self._rows[near])
             voters = np.arange(0 if options.members_vote else len(written), len(written) + min(options.k, len(near)))
             agreement, weights = rouge_table(rows, rows[voters]), np.ones((rows.shape[0], len(voters)))

@@ -1,3 +1,5 @@
+from typing import Any
+
 from pydantic import Field
 
 import harness
@@ -30,8 +32,10 @@ class Served(harness.Captioner):
         self._endpoint = toolkit.ChatEndpoint(self.options, self.cache)
 
     def predict(self, images: harness.Images) -> list[harness.Prediction]:
-        chats = []
-        for image, text in zip(images, prompts(self, self.options, images), strict=True):
-            image.thumbnail((self.options.image_size,) * 2)
-            chats.append((image, text))
+        chats: list[list[Any]] = []
+        for at, text in enumerate(prompts(self, self.options, images)):
+            views = images.views(at)
+            for image in views:
+                image.thumbnail((self.options.image_size,) * 2)
+            chats.append([*views, text])
         return served_captions(self, self.options, self._endpoint, chats, images)

@@ -71,10 +71,6 @@ class RewriterModel(harness.Part):
         options = self.options
         return {"draft": options.draft} | ({"index": index_of(str(options.tagger))} if options.k else {})
 
-    def check(self) -> None:
-        if self.options.lora:
-            harness.require("peft")
-
     def learns_from(self) -> tuple[str, ...]:
         return ("images", "captions")
 

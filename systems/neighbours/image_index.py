@@ -16,8 +16,7 @@ if TYPE_CHECKING:
     from ..encoders.encoder import FrozenEncoder
 
 POOLS = {"train": ("train",), "final": ("train", "valid"), "all": ("train", "valid", "dev")}
-# What stands for version 1 of cnn_model in the keys of its features, so that both find the same ones.
-SHARED_FEATURES = "da61f8d32e87d25b57690bc4a6de290308f4c04735ff9be1630c5c0f125b3db7"
+SHARED_FEATURES = ""
 
 
 class Embedded(TypedDict):
@@ -28,6 +27,10 @@ class Embedded(TypedDict):
 def names_in_pool(*splits: harness.Split | harness.Images) -> list[str]:
     """Ids with their split, since two splits may use the same."""
     return [f"{each.name if isinstance(each, harness.Split) else each.split}/{i}" for each in splits for i in each.ids]
+
+
+def _contents(images: harness.Images) -> list[str]:
+    return [" ".join(digests) for digests in images.view_digests]
 
 
 class NeighbourOptions(harness.Options):
@@ -90,7 +93,7 @@ class ImageIndex(harness.Part):
         splits = [getattr(data, name) for name in POOLS[self.options.pool]]
         vectors = np.concatenate([self.embed(split.images) for split in splits], dtype=np.float32)
         index = toolkit.NeighbourIndex(vectors, names_in_pool(*splits))
-        digests = [digest for split in splits for digest in split.images.digests]
+        digests = [digest for split in splits for digest in _contents(split.images)]
         (self.folder / "digests.json").write_text(json.dumps(dict(zip(index.ids, digests, strict=True))), "utf-8")
         return {"vectors": index.vectors, "ids": index.ids}
 
@@ -102,14 +105,13 @@ class ImageIndex(harness.Part):
     def embed(self, images: harness.Images) -> "np.ndarray":
         if self.options.tagger:
             return self.parts["tagger"].model.embed(images)
-        return self._encoder.features(images)[:].flatten(1).numpy()
+        return self._encoder.embeddings(images).numpy()
 
     @cached_property
     def _encoder(self) -> "FrozenEncoder":
         from ..encoders.encoder import FrozenEncoder
 
-        options, code = self.options, SHARED_FEATURES if self.version == "1" else self.source_digest
-        return FrozenEncoder(self, code, str(options.encoder), options.image_size, options.pooling)
+        return FrozenEncoder(self, str(self.options.encoder), self.options.image_size, self.options.pooling)
 
     def neighbours(
         self, images: harness.Images, k: int, among: list[str] | None = None
@@ -135,14 +137,14 @@ class ImageIndex(harness.Part):
         if images.split != "train":
             return self.neighbours(images, k, among)
         # An index of release 0.1 has no digests stored.
-        self._digests = self._digests or dict(zip(names_in_pool(images.whole), images.whole.digests, strict=True))
+        self._digests = self._digests or dict(zip(names_in_pool(images.whole), _contents(images.whole), strict=True))
         digests = [self._digests.get(name, name) for name in among or self._whole.ids]
         largest = max(Counter(digests).values())
         if largest == 1 and {*names_in_pool(images)} <= {*(among or self._whole.ids)}:
             return self.neighbours(images, k, among)
         rows, cosines = self.neighbours(images, k + largest, among)
         is_copy = np.array(
-            [[digests[row] == own for row in near] for own, near in zip(images.digests, rows, strict=True)]
+            [[digests[row] == own for row in near] for own, near in zip(_contents(images), rows, strict=True)]
         )
         kept = np.argsort(is_copy, axis=1, kind="stable")[:, : min(k, len(digests) - largest)]
         return np.take_along_axis(rows, kept, 1), np.take_along_axis(cosines, kept, 1)

@@ -1,4 +1,3 @@
-import sys
 from collections import Counter
 
 import harness
@@ -37,8 +36,7 @@ class TagStatistics(harness.Part):
 def _warn_of_lost(lost: list[str], counts: Counter[str]) -> None:
     share = sum(counts[tag] for tag in lost) / counts.total()
     effect = " The search is therefore not guided at all." * (len(lost) == len(counts))
-    print(
-        f"warning: {len(lost):,} of the {len(counts):,} training concepts have no name that guidance can use, so it "
-        f"loses {share:.1%} of the training images' tags.{effect} Names go in cui_names.csv (CUI,Name) in the dataset.",
-        file=sys.stderr,
+    harness.warn(
+        f"{len(lost):,} of the {len(counts):,} training concepts have no name that guidance can use, so it loses "
+        f"{share:.1%} of the training images' tags.{effect} Names go in cui_names.csv (CUI,Name) in the dataset."
     )

@@ -42,8 +42,15 @@ class BaseDecoder:
         return scores
 
     def best_tokens(self, count: int, banned: Sequence[int], ngram: int) -> tuple[np.ndarray, np.ndarray]:
-        values, tokens = top(self.log_probs(banned, ngram), count)
+        scores = self.log_probs(banned, ngram)
+        self.last_step = scores, scores.new_zeros(len(scores), 1)
+        values, tokens = top(scores, count)
         return values.cpu().double().numpy(), tokens.cpu().numpy()
+
+    def log_probs_of(self, prefixes: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Of these continuations, in the step that `best_tokens` has just taken."""
+        (scores, log_sums), rows = self.last_step, self.tensor(prefixes)
+        return (scores[rows, self.tensor(tokens)] - log_sums[rows, 0]).cpu().double().numpy()
 
     def forbid(self, scores: torch.Tensor, banned: Sequence[int], ngram: int) -> None:
         scores[:, list(banned)] = -torch.inf
@@ -67,7 +74,7 @@ def top(scores: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 class AnyDecoder(BaseDecoder):
-    """Any model that transformers can beam-search, driven through the hooks that its own search uses."""
+    """Any model that transformers can beam-search, driven through its `prepare_inputs_for_generation`."""
 
     _PER_TOKEN = ("attention_mask", "position_ids", "token_type_ids", "encoder_hidden_states")
 
@@ -80,19 +87,29 @@ class AnyDecoder(BaseDecoder):
         arguments: dict[str, Any],
     ) -> None:
         super().__init__(input_ids, processors)
-        self._model, self._config, self._arguments, self._started = model, config, arguments, False
+        self._model, self._arguments, self._started = model, arguments, False
 
     def logits(self) -> torch.Tensor:
-        model = self._model
-        if self._started:
-            inputs = model.prepare_inputs_for_generation(self.input_ids, next_sequence_length=1, **self._arguments)
-            outputs = model(**inputs, return_dict=True)
-        else:
-            outputs, self._started = model._prefill(self.input_ids, self._config, self._arguments), True
-        self._arguments = model._update_model_kwargs_for_generation(
-            outputs, self._arguments, is_encoder_decoder=model.config.is_encoder_decoder
-        )
+        step = {"next_sequence_length": 1} if self._started else {"is_first_iteration": True}
+        inputs = self._model.prepare_inputs_for_generation(self.input_ids, **step, **self._arguments)
+        outputs, self._started = self._model(**inputs, return_dict=True), True
+        if "cache" in outputs:
+            self._arguments["cache"] = outputs["cache"]
+        self._add_a_token()
         return outputs.logits[:, -1]
+
+    def _add_a_token(self) -> None:
+        """Lengthen the inputs that have a value for each token."""
+        config, arguments = self._model.config, self._arguments
+        side = "decoder_" * config.is_encoder_decoder
+        # None repeats the last value. In PaliGemma, type 1 marks the answer.
+        values = {f"{side}attention_mask": 1, "mm_token_type_ids": 0, "cross_attention_mask": None}
+        for name, value in (values | {"token_type_ids": 1 if config.model_type == "paligemma" else None}).items():
+            if (given := arguments.get(name)) is not None:
+                last = given[:, -1:]
+                arguments[name] = torch.cat([given, last if value is None else torch.full_like(last, value)], dim=1)
+        if (positions := arguments.get(f"{side}position_ids")) is not None:
+            arguments[f"{side}position_ids"] = torch.cat([positions, positions[..., -1:] + 1], dim=-1)
 
     def reorder(self, parents: np.ndarray) -> None:
         rows, arguments = self.tensor(parents), self._arguments

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ...errors import HarnessError, InputError
+from ...files.thinking import STILL_THINKING, decode_answer
 from ...plugins.system import Prediction, Prompt
 from .any_model import AnyDecoder, BaseDecoder
 from .beams import Hypothesis, beam_search
@@ -63,15 +64,18 @@ def caption(prompt: Prompt, guides: Sequence[Guide | None], digests: Sequence[st
         )
 
     @cache
-    def text(*tokens: int) -> str:
-        return prompt.tokenizer.decode(tokens, skip_special_tokens=True, clean_up_tokenization_spaces=False).strip()
+    def text(*tokens: int) -> str | None:
+        return decode_answer(prompt.tokenizer, tokens)
 
     results: list[list[Prediction]] = [[] for _ in guides]
     for lane, hypotheses in enumerate(lanes):
         run, image = divmod(lane, len(lanes) // len(guides))
         if not hypotheses:
             raise HarnessError("The model gives no finite probabilities. Use fp32, and check its weights.")
-        best, *others = dict.fromkeys(text(*hypothesis.tokens) for hypothesis in hypotheses)
+        texts = [each for hypothesis in hypotheses if (each := text(*hypothesis.tokens)) is not None]
+        if not texts:
+            raise InputError(STILL_THINKING)
+        best, *others = dict.fromkeys(texts)
         guide = guides[run]
         stats = {"penalty": hypotheses[0].penalty, **_stats(guide, image)} if guide else {}
         results[run].append(Prediction(best, alternatives=others, stats=stats))

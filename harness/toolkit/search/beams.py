@@ -10,6 +10,8 @@ from ...plugins.system import Prompt
 from .lanes import Guidance
 
 _SHORTLIST_PER_BEAM = 4
+# A candidate's code is prefix × this + its rank among the prefix's likeliest tokens, or + their number + its token.
+_CODES_A_PREFIX = 2**32
 
 
 class Decoder(Protocol):
@@ -20,6 +22,9 @@ class Decoder(Protocol):
 
         Left out are the `banned` tokens and those that would repeat a run of `ngram` tokens.
         """
+
+    def log_probs_of(self, prefixes: np.ndarray, tokens: np.ndarray) -> np.ndarray:
+        """Of these continuations, in the step that `best_tokens` has just taken."""
 
     def extend(self, parents: np.ndarray, tokens: np.ndarray) -> None:
         """Replace the prefixes by these continuations. `parents` is sorted."""
@@ -40,6 +45,7 @@ def beam_search(
     finished = _Finished(total_lanes, beams)
     lanes = np.arange(total_lanes)
     prefix, score = (lanes % images)[:, None], np.zeros((total_lanes, 1))
+    charged = np.zeros_like(score)
     histories = [np.zeros((images, 0), dtype=np.int64)]
 
     for length in range(1, prompt.max_tokens + 1):
@@ -48,14 +54,19 @@ def beam_search(
         each, rows = likely.shape[1], np.arange(len(lanes))[:, None]
         totals = (score[:, :, None] + log_probs[prefix]).reshape(len(lanes), -1)
         chosen = _ranked(totals)[:, :shortlist]
-        totals = totals[rows, chosen]
-        distinct, which = np.unique(prefix[rows, chosen // each] * each + chosen % each, return_inverse=True)
-        which = which.reshape(chosen.shape)
-        parents, tokens = distinct // each, likely.reshape(-1)[distinct]
+        totals, sources = totals[rows, chosen], chosen // each
+        codes = prefix[rows, sources] * _CODES_A_PREFIX + chosen % each
+        if len(proposals := guidance.proposals(lanes, prefix, np.isfinite(score))):
+            more = _proposed(proposals, decoder, likely, prefix, score, codes)
+            totals, sources, codes = (np.hstack(pair) for pair in zip((totals, sources, codes), more, strict=True))
+        distinct, which = np.unique(codes, return_inverse=True)
+        which, (parents, ranks) = which.reshape(codes.shape), np.divmod(distinct, _CODES_A_PREFIX)
+        tokens = np.where(ranks < each, likely[parents, ranks % each], ranks - each)
 
         penalties = guidance.penalties(lanes, parents, tokens, which)
         possible = np.isfinite(totals)
         totals = np.where(possible, totals, 0) - guidance.push[lanes, None] * penalties
+        totals -= guidance.charge[lanes, None] * (penalties - charged[rows, sources])
         guided = guidance.keep[lanes, None] * totals / length**prompt.length_penalty
         guided = np.where(possible, guided - guidance.pull[lanes, None] * penalties, -np.inf)
         order = _ranked(guided)
@@ -75,13 +86,35 @@ def beam_search(
             break
         lanes, alive = lanes[goes_on], alive[goes_on]
         score = np.where(alive, totals[rows, going][goes_on], -np.inf)
-        candidates = which[rows, going][goes_on]
+        candidates, charged = which[rows, going][goes_on], penalties[rows, going][goes_on]
         survivors, prefix = np.unique(np.where(alive, candidates, candidates[:, :1]), return_inverse=True)
         prefix = prefix.reshape(alive.shape)
         histories.append(np.column_stack([histories[-1][parents[survivors]], tokens[survivors]]))
         guidance.keep_candidates(survivors)
         decoder.extend(parents[survivors], tokens[survivors])
     return finished.hypotheses(histories)
+
+
+def _proposed(
+    proposals: np.ndarray,
+    decoder: Decoder,
+    likely: np.ndarray,
+    prefix: np.ndarray,
+    score: np.ndarray,
+    shortlisted: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The totals, beams and codes of the proposals that are not shortlisted already. Padding has a total of -inf."""
+    rows, beams, tokens = proposals.T
+    parents = prefix[rows, beams]
+    is_likely = likely[parents] == tokens[:, None]
+    new = parents * _CODES_A_PREFIX + np.where(is_likely.any(1), is_likely.argmax(1), likely.shape[1] + tokens)
+    reached = score[rows, beams] + decoder.log_probs_of(parents, tokens)
+    places = np.arange(len(rows)) - np.searchsorted(rows, rows)
+    shape = len(prefix), places.max() + 1
+    totals, sources, codes = np.full(shape, -np.inf), np.zeros(shape, np.int64), shortlisted[:, :1].repeat(shape[1], 1)
+    totals[rows, places] = np.where((shortlisted[rows] == new[:, None]).any(1), -np.inf, reached)
+    sources[rows, places], codes[rows, places] = beams, new
+    return totals, sources, codes
 
 
 def _ranked(scores: np.ndarray) -> np.ndarray:

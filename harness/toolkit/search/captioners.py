@@ -1,8 +1,8 @@
 """What the captioners that run a beam search have in common."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import fields
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import Annotated, Any, ClassVar, Literal, Self, TypeVar
 
 from pydantic import Field, model_validator
 
@@ -12,7 +12,9 @@ from ...plugins.blame import blame
 from ...plugins.options import Added, CaptionerRef
 from ...plugins.options import Options as BaseOptions
 from ...plugins.system import Captioner, Prediction, Prompt
-from .penalties import Guide, Penalty, TargetPenalty
+from .penalties import Guide, Penalty, PhrasePenalty, TargetPenalty, Wanted, share_said
+
+Made = TypeVar("Made")
 
 
 class SearchOptions(BaseOptions):
@@ -68,14 +70,57 @@ class Searching(Captioner):
         from .batch import caption
         from .sampling import SampledPrompt
 
-        penalties: dict[object, Penalty] = {}
-        guides = [_guide(system, images, penalties) if isinstance(system, Guided) else None for system in systems]
+        shared = _Shared(images)
+        guides = [system._guide_from(shared) if isinstance(system, _Steered) else None for system in systems]
         prompt = self.captioner().prompt(images)
-        return caption(prompt, guides, images.digests if isinstance(prompt, SampledPrompt) else ())
+        # The plain search runs beside the guided ones, which report what they changed.
+        lanes = guides if None in guides else [*guides, None]
+        runs = caption(prompt, lanes, images.digests if isinstance(prompt, SampledPrompt) else ())
+        plain = runs[lanes.index(None)]
+        return [
+            list(map(_compared, run, plain, shared.phrases(system).wanted)) if isinstance(system, _Steered) else run
+            for system, run in zip(systems, runs, strict=False)
+        ]
 
 
-class Guided(Searching):
+def _compared(guided: Prediction, plain: Prediction, wanted: Sequence[Wanted]) -> Prediction:
+    stats = {**guided.stats, "changed": float(guided.value != plain.value)}
+    if wanted:
+        stats |= {"tags_said": share_said(wanted, guided.value), "plain_tags_said": share_said(wanted, plain.value)}
+    return replace(guided, stats=stats)
+
+
+class _Steered(Searching):
+    """Another captioner's beam search, under guidance of some strength."""
+
+    _strength_option: ClassVar[str]
+
+    def _guide_from(self, shared: "_Shared") -> Guide:
+        raise NotImplementedError
+
+    def phrases_wanted(self, images: Images) -> Sequence[Sequence[Wanted]]:
+        """For each image, what its caption should say. A run reports the share that it does say as `tags_said`."""
+        return [()] * len(images)
+
+    def check(self) -> None:
+        undefined = Captioner.prompt
+        if getattr(self.parts["captioner"].plugin, "prompt", undefined) is undefined:
+            raise InputError(
+                f"{dict(self.options)['captioner']} cannot be guided. Use instructblip, synthesizer, rephraser, vlm, "
+                "or a captioner with a prompt method."
+            )
+
+    def shares_work(self) -> Hashable:
+        return "search", self.parts["captioner"].key
+
+    def captioner(self) -> Captioner:
+        return self.parts["captioner"].model
+
+
+class Guided(_Steered):
     """Another captioner's beam search, steered by the `penalty` that a subclass defines."""
+
+    _strength_option = "alpha"
 
     class Options(BaseOptions):
         alpha: float = Field(0.2, ge=0, le=1)
@@ -100,28 +145,60 @@ class Guided(Searching):
     def check(self) -> None:
         if self.options.scoring == "cumulative" and self.options.alpha == 1:
             raise InputError(f"{self.name}: with cumulative scoring, alpha must be below 1.")
-        undefined = Captioner.prompt
-        if getattr(self.parts["captioner"].plugin, "prompt", undefined) is undefined:
-            raise InputError(
-                f"{self.options.captioner} cannot be guided. Use instructblip, synthesizer, rephraser, vlm, "
-                "or a captioner with a prompt method."
-            )
+        super().check()
 
-    def shares_work(self) -> Hashable:
-        return "search", self.parts["captioner"].key
-
-    def captioner(self) -> Captioner:
-        return self.parts["captioner"].model
-
-
-def _guide(system: Guided, images: Images, penalties: dict[object, Penalty]) -> Guide:
-    options, alpha = system.options, system.weight()
-    key = type(system), options.model_dump_json(exclude={"alpha"})
-    if key not in penalties:
-        with blame(type(system), "penalty"):
-            penalties[key] = penalty = system.penalty(images)
+    def _guide_from(self, shared: "_Shared") -> Guide:
+        def checked(images: Images) -> Penalty:
+            penalty = self.penalty(images)
             if not callable(penalty) and not isinstance(penalty, TargetPenalty):
                 raise TypeError("penalty must return a function of (image, words), or a TargetPenalty")
-    return Guide(
-        penalties[key], alpha, options.scoring == "cumulative", {} if alpha == options.alpha else {"alpha": alpha}
-    )
+            return penalty
+
+        alpha = self.weight()
+        stats = {} if alpha == self.options.alpha else {"alpha": alpha}
+        return Guide(shared.once(self, "penalty", checked), alpha, self.options.scoring == "cumulative", stats)
+
+
+class Proposing(_Steered):
+    """Another captioner's beam search, with the words of the subclass's `phrases_wanted` among its candidates."""
+
+    _strength_option = "reward"
+
+    class Options(BaseOptions):
+        reward: float = Field(4.0, ge=0, le=1000)
+        """What saying a tag is worth, in log-probability. 0 is plain beam search."""
+        captioner: CaptionerRef = "instructblip"
+        """The model to guide, with its beams and lengths."""
+
+    def phrases_wanted(self, images: Images) -> Sequence[Sequence[Wanted]]:
+        """For each image, what its caption should say. Runs that differ only in `reward` share it."""
+        raise NotImplementedError(f"{type(self).__name__} needs a phrases_wanted method")
+
+    def _guide_from(self, shared: "_Shared") -> Guide:
+        return Guide(shared.phrases(self), 0.0, False, {}, self.options.reward)
+
+
+class _Shared:
+    """What is worked out once a batch, for all the runs that differ only in their strength."""
+
+    def __init__(self, images: Images) -> None:
+        self._images = images
+        self._made: dict[object, Any] = {}
+
+    def once(self, system: _Steered, method: str, make: Callable[[Images], Made]) -> Made:
+        # Under --seeds, equal options name other parts.
+        parts = tuple((name, part.key) for name, part in system.parts.items())
+        key = method, type(system), system.options.model_dump_json(exclude={system._strength_option}), parts
+        if key not in self._made:
+            with blame(type(system), method):
+                self._made[key] = make(self._images)
+        return self._made[key]
+
+    def phrases(self, system: _Steered) -> PhrasePenalty:
+        def checked(images: Images) -> PhrasePenalty:
+            rows = [list(row) for row in system.phrases_wanted(images)]
+            if len(rows) != len(images) or not all(isinstance(each, Wanted) for row in rows for each in row):
+                raise TypeError("phrases_wanted must return a list of toolkit.Wanted for each image")
+            return PhrasePenalty(rows)
+
+        return self.once(system, "phrases_wanted", checked)

@@ -47,7 +47,8 @@ class SharedDecoder(BaseDecoder):
         super().__init__(input_ids, processors)
         self._model, cache = model, DynamicCache()
         inputs = model.prepare_inputs_for_generation(input_ids, is_first_iteration=True, **arguments | {"cache": cache})
-        self._first: torch.Tensor | None = model(**inputs, return_dict=True).logits[:, -1]
+        with packed_linear_layers(model.get_decoder(), model.get_output_embeddings()):
+            self._first: torch.Tensor | None = model(**inputs, return_dict=True).logits[:, -1]
         # For each layer: keys and values, images, heads, places, width.
         self._cache = [torch.stack([layer.keys, layer.values]) for layer in cache.layers]
         images, places, mask = len(input_ids), self._cache[0].shape[3], arguments.get("attention_mask")

@@ -15,7 +15,10 @@ _VOCABULARY_SLICE = 4096
 
 def _linear(layer: Any, states: torch.Tensor) -> torch.Tensor:
     packed = packed_slices(layer, len(layer.weight))
-    return multiply(states, packed[0]) if packed else layer(states.to(layer.weight.dtype))
+    if packed:
+        return multiply(states, packed[0])
+    # 4-bit weights are bytes.
+    return layer(states.to(layer.weight.dtype) if layer.weight.is_floating_point() else states)
 
 
 def _clamped(states: torch.Tensor) -> torch.Tensor:
@@ -134,5 +137,7 @@ class T5Decoder(BaseDecoder):
             peak = logits.amax(1, keepdim=True)
             sums.append(logits.sub_(peak).exp_().sum(1, keepdim=True).log_().add_(peak))
         self.forbid(scores, banned, ngram)
+        log_sums = torch.cat(sums, dim=1).logsumexp(1, keepdim=True)
+        self.last_step = scores, log_sums
         values, tokens = top(scores, count)
-        return (values - torch.cat(sums, dim=1).logsumexp(1, keepdim=True)).double().numpy(), tokens.numpy()
+        return (values - log_sums).double().numpy(), tokens.numpy()

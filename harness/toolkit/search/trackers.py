@@ -21,16 +21,14 @@ class Tracker(Protocol):
         """These of the last candidates are the next step's prefixes."""
 
 
-class WordTracker:
-    """Calls the function once for each image and list of words, however many runs and beams arrive at them."""
+class PrefixWords:
+    """The words of each prefix and of its candidates."""
 
-    def __init__(self, penalty: WordPenalty, runs: Sequence[bool], images: int, tokenizer: Tokenizer) -> None:
-        self._penalty, self._is_ours = penalty, np.repeat(runs, images)
+    def __init__(self, images: int, tokenizer: Tokenizer) -> None:
         self._words, self._numbers = [""], {"": 0}
         self._speller = Speller(tokenizer, self._number, unknown=0)
         self._states = np.full(images, Speller.START)
         self._prefixes: list[tuple[int, tuple[str, ...]]] = [(image, ()) for image in range(images)]
-        self._known: dict[tuple[int, tuple[str, ...]], float] = {}
 
     def _number(self, word: str) -> int:
         if word not in self._numbers:
@@ -38,29 +36,42 @@ class WordTracker:
             self._words.append(word)
         return self._numbers[word]
 
+    def advance(self, parents: np.ndarray, tokens: np.ndarray) -> None:
+        self._next_states, open_words, finished = self._speller.advance(self._states[parents], tokens)
+        self._parents, self._open, self._finished = parents.tolist(), open_words.tolist(), finished.tolist()
+
+    def of(self, candidate: int, with_open_word: bool = True) -> tuple[int, tuple[str, ...]]:
+        """Its image and its words."""
+        image, words = self._prefixes[self._parents[candidate]]
+        new = [*self._finished[candidate], self._open[candidate] * with_open_word]
+        return image, words + tuple(self._words[number] for number in new if number)
+
+    def keep_candidates(self, survivors: np.ndarray) -> None:
+        self._states = self._next_states[survivors]
+        self._prefixes = [self.of(index, with_open_word=False) for index in survivors.tolist()]
+
+
+class WordTracker:
+    """Calls the function once for each image and list of words, however many runs and beams arrive at them."""
+
+    def __init__(self, penalty: WordPenalty, runs: Sequence[bool], images: int, tokenizer: Tokenizer) -> None:
+        self._penalty, self._is_ours = penalty, np.repeat(runs, images)
+        self._words = PrefixWords(images, tokenizer)
+        self._known: dict[tuple[int, tuple[str, ...]], float] = {}
+
     def penalties(self, lanes: np.ndarray, parents: np.ndarray, tokens: np.ndarray, which: np.ndarray) -> np.ndarray:
-        states, open_words, finished = self._speller.advance(self._states[parents], tokens)
-        earlier = (self._prefixes[parent] for parent in parents.tolist())
-        candidates = [
-            (image, self._with(words, new)) for (image, words), new in zip(earlier, finished.tolist(), strict=True)
-        ]
-        self._candidates = states, candidates
-        values, is_ours = np.zeros(len(candidates)), self._is_ours[lanes]
+        self._words.advance(parents, tokens)
+        values, is_ours = np.zeros(len(parents)), self._is_ours[lanes]
         previous, self._known = self._known, {}
         for index in np.unique(which[is_ours]).tolist():
-            image, words = candidates[index]
-            key = image, self._with(words, [open_words[index]])
+            key = self._words.of(index)
             if key not in self._known:
                 self._known[key] = previous[key] if key in previous else _finite(self._penalty(*key), key[1])
             values[index] = self._known[key]
         return values[which] * is_ours[:, None]
 
-    def _with(self, words: tuple[str, ...], numbers: Sequence[int]) -> tuple[str, ...]:
-        return words + tuple(self._words[number] for number in numbers if number)
-
     def keep_candidates(self, survivors: np.ndarray) -> None:
-        states, candidates = self._candidates
-        self._states, self._prefixes = states[survivors], [candidates[index] for index in survivors.tolist()]
+        self._words.keep_candidates(survivors)
 
 
 def _finite(penalty: float, words: Sequence[str]) -> float:

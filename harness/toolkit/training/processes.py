@@ -1,6 +1,5 @@
 """The processes of `accelerate launch`, and batch normalization over all of them."""
 
-import os
 from collections.abc import Callable, Iterable
 from datetime import timedelta
 from typing import Any
@@ -8,13 +7,15 @@ from typing import Any
 import torch
 from torch.overrides import TorchFunctionMode
 
+from ...launch import rank, world_size
+
 # The others wait while the first writes a checkpoint, which can outlast NCCL's ten minutes. If one dies, the launcher
 # stops the rest, so nothing relies on this limit.
 _LONGEST_WAIT = timedelta(days=1)
 
 
 def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
+    return rank() == 0
 
 
 class Processes:
@@ -22,7 +23,7 @@ class Processes:
 
     def __init__(self, device: torch.device) -> None:
         self.rank, self.count, self._launch = 0, 1, None
-        if int(os.environ.get("WORLD_SIZE", "1")) > 1:
+        if world_size() > 1:
             from accelerate import PartialState
 
             self._launch = PartialState(cpu=device.type == "cpu", timeout=_LONGEST_WAIT)

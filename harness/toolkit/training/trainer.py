@@ -59,8 +59,10 @@ class Trainer:
         self._piece, self._keep_last = options.train_batch, keep_last
         self._processes = Processes(self.device)
         self._weights = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+        # The fused step on MPS cannot skip an update whose fp16 gradients overflowed.
+        fused = (self.device.type, options.precision) != ("mps", "fp16")
         self._optimizer = torch.optim.AdamW(
-            self._weights.values(), options.learning_rate, weight_decay=options.weight_decay, fused=True
+            self._weights.values(), options.learning_rate, weight_decay=options.weight_decay, fused=fused
         )
         self._scaler = torch.amp.GradScaler(self.device.type, enabled=options.precision == "fp16")
 

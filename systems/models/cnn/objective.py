@@ -7,7 +7,7 @@ import torch
 import harness
 from harness import toolkit
 
-from .network import Network
+from .network import Maps, Network
 
 _FOCUS = 4
 _MARGIN = 0.05
@@ -24,7 +24,8 @@ def examples(
     def loss(rows: list[int]) -> torch.Tensor:
         rows = sorted(rows, key=lambda row: places[row][0])
         wanted = [[places[row][1] for row in rows if places[row][0] == source] for source in range(len(splits))]
-        maps = torch.cat([read(positions) for read, positions in zip(readers, wanted, strict=True) if positions])
+        found = [read(positions) for read, positions in zip(readers, wanted, strict=True) if positions]
+        maps = Maps(torch.cat([each.values for each in found]), [count for each in found for count in each.counts])
         return summed(network(maps).float(), targets[rows].to(network.device).float())
 
     return toolkit.Examples(loss, [1] * len(places))

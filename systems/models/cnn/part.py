@@ -49,7 +49,7 @@ class CnnModel(harness.Part):
         torch.manual_seed(options.seed)
         network = Network(self, options, len(concepts)).to(self.device).eval()
         with torch.no_grad():
-            channels = network.reader(data.train.images[:1])([0]).shape[1]
+            channels = network.reader(data.train.images[:1])([0]).values.shape[1]
             # Seeded again, so that the head starts the same whatever the encoder drew.
             torch.manual_seed(options.seed)
             network.add_head(channels)

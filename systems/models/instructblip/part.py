@@ -36,10 +36,6 @@ class InstructBlipModel(harness.Part):
     paper = PAPER_SIZE
     Options = NetworkOptions
 
-    def check(self) -> None:
-        if self.options.lora:
-            harness.require("peft")
-
     def learns_from(self) -> tuple[str, ...]:
         return ("images", "captions") if self.options.epochs else ()
 

@@ -1,7 +1,5 @@
-"""Opening a model, its processor and LoRA adapters."""
+"""Opening a model and its processor."""
 
-import warnings
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -10,14 +8,14 @@ from transformers import AutoModelForImageTextToText, AutoProcessor, BitsAndByte
 import harness
 
 from ..language_training import DTYPES
-from .options import NetworkOptions
+from .options import NetworkOptions, has_half_weights
+
+_BLOCK = 64
 
 
 def open_model(options: NetworkOptions, device: str) -> tuple[Any, Any]:
-    """The model with the user's adapter, if any, and its processor."""
     folder = harness.locate(options.model)
-    # Updates are too small for half precision, so weights that are trained stay fp32.
-    dtype = torch.float32 if options.epochs and not options.lora else DTYPES[options.precision]
+    dtype = DTYPES[options.precision] if has_half_weights(options) else torch.float32
     settings: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False}
     if options.four_bit:
         four_bits = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
@@ -35,30 +33,16 @@ def open_model(options: NetworkOptions, device: str) -> tuple[Any, Any]:
         ) from error
     # New tokens must follow the prompt directly, whatever its length.
     processor.tokenizer.padding_side = "left"
-    if not options.four_bit:
+    if options.four_bit:
+        _keep_off_the_cpu_kernel(model, is_trained=bool(options.epochs))
+    else:
         model.to(device)
-    if options.adapter:
-        add_adapter(model, harness.locate(options.adapter), options)
     return model.eval(), processor
 
 
-def add_adapter(model: Any, folder: Path, options: NetworkOptions) -> None:
-    """In place. It is merged into the weights, which is quicker to run, unless those are too coarse to hold it."""
-    from peft import PeftModel
-
-    if not (folder / "adapter_config.json").is_file():
-        raise harness.InputError(
-            f"{folder} has no adapter_config.json. Give the folder that peft's save_pretrained wrote."
-        )
-    try:
-        with warnings.catch_warnings():
-            # peft would go on with adapters that do nothing.
-            warnings.filterwarnings("error", "Found missing adapter keys")
-            adapted = PeftModel.from_pretrained(model, folder, torch_device=str(model.device))
-    except (OSError, ValueError, RuntimeError, UserWarning) as error:
-        raise harness.InputError(
-            f"{folder} is not a LoRA adapter of {options.model}: {str(error).splitlines()[0][:200]} "
-            "Give the model that it was trained on as --model."
-        ) from error
-    if not options.four_bit:
-        adapted.merge_and_unload()
+def _keep_off_the_cpu_kernel(model: Any, is_trained: bool) -> None:
+    """With AVX512-BF16, bitsandbytes repacks a layer for a kernel that has no gradient and takes only some widths."""
+    for layer in model.modules():
+        if getattr(layer, "support_avx512bf16_for_cpu", False):
+            fits = not (layer.in_features % _BLOCK or layer.out_features % _BLOCK)
+            layer.support_avx512bf16_for_cpu = fits and not is_trained

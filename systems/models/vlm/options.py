@@ -10,6 +10,7 @@ from ..options import LanguageTrainingOptions
 
 class ModelOptions(harness.Options):
     model: harness.Checkpoint
+    """A transformers image-text-to-text model: a folder, or its name on the hub."""
     adapter: harness.Checkpoint | None = None
     """Your own LoRA adapter for this model, as peft saves it."""
     image_size: int | None = Field(None, ge=14, le=4096)
@@ -30,7 +31,7 @@ class NetworkOptions(LanguageTrainingOptions, ContextOptions, ModelOptions):
     train_batch: int = Field(8, ge=1)
     """Examples an update, over all GPUs. What does not fit in memory is accumulated."""
     precision: Literal["fp32", "bf16", "fp16"] = "fp32"
-    """Of the frozen weights and the arithmetic. Weights that are trained stay fp32."""
+    """Of the frozen weights and the arithmetic. On a CPU, bf16 is quick only with AVX512-BF16 or AMX."""
     gradient_checkpointing: bool = False
     """Compute activations again in the backward pass: much less memory, and a slower step."""
 
@@ -41,8 +42,15 @@ class NetworkOptions(LanguageTrainingOptions, ContextOptions, ModelOptions):
         return self
 
 
+def has_half_weights(options: NetworkOptions) -> bool:
+    """Updates are too small for half precision, so weights that are trained stay fp32."""
+    return options.precision != "fp32" and not (options.epochs and not options.lora)
+
+
+def has_coarse_weights(options: NetworkOptions) -> bool:
+    return options.four_bit or has_half_weights(options)
+
+
 def check_libraries(options: NetworkOptions) -> None:
-    if options.adapter or (options.epochs and options.lora):
-        harness.require("peft")
     if options.four_bit:
         harness.require("bitsandbytes")

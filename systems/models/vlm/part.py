@@ -3,7 +3,8 @@
 import harness
 
 from ...prompts.context import context_parts, prompts
-from .options import NetworkOptions, check_libraries
+from ..chat import chat_corrections
+from .options import NetworkOptions, check_libraries, has_coarse_weights
 
 
 class VlmModel(harness.Part):
@@ -19,6 +20,11 @@ class VlmModel(harness.Part):
 
     def check(self) -> None:
         check_libraries(self.options)
+
+    def corrections(self) -> list[str]:
+        options = self.options
+        of_the_prompt = [name for name in chat_corrections(options.model, self.cache, True) if name == "thinking"]
+        return of_the_prompt + ["trained-on-adapter"] * bool(options.adapter and has_coarse_weights(options))
 
     def learns_from(self) -> tuple[str, ...]:
         return ("images", "captions")

@@ -13,11 +13,11 @@ import harness
 from harness import toolkit
 
 from ..language_training import IGNORED, language_trainer, short_enough
-from .loading import add_adapter
-from .network import Network, question
+from .adapters import TRAINED
+from .network import Network
+from .options import has_half_weights
 
 _ADAPTER, _WEIGHTS = "adapter", "language_model.safetensors"
-_MARK = "Caption"
 
 
 def fine_tune(
@@ -30,21 +30,23 @@ def fine_tune(
     torch.manual_seed(options.seed)
     layers = _language_layers(network)
     if options.lora:
-        from peft import LoraConfig, get_peft_model
-
         head = network.writer.get_output_embeddings()
         names = [name for name, layer in layers.items() if isinstance(layer, torch.nn.Linear) and layer is not head]
-        adapted = get_peft_model(model, LoraConfig(r=options.lora, lora_alpha=2 * options.lora, target_modules=names))
+        # The user's adapter, if it is not merged, wraps a layer in others.
+        network.adapters.start_training([name.removesuffix(".base_layer") for name in names if ".lora_" not in name])
     else:
         for layer in layers.values():
             for weight in layer.parameters(recurse=False):
                 weight.requires_grad_(True)
+    if has_half_weights(options):
+        # Given a slice, a CPU copies the head's weights for every caption, which takes over half of a step.
+        network.writer.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0].contiguous())
     if options.gradient_checkpointing:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     losses = language_trainer(model, options, part.device).fit(train, valid, part.scratch, "the captioner")
     if toolkit.Trainer.is_first_process():
         if options.lora:
-            adapted.save_pretrained(part.folder / _ADAPTER, save_embedding_layers=False)
+            network.adapters.save_trained(part.folder / _ADAPTER)
         else:
             trained = {name: weight.detach() for name, weight in model.named_parameters() if weight.requires_grad}
             save_file(trained, part.folder / _WEIGHTS)
@@ -53,7 +55,7 @@ def fine_tune(
 
 def restore(network: Network, folder: Path) -> None:
     if network.options.lora:
-        add_adapter(network.model, folder / _ADAPTER, network.options)
+        network.adapters.load(folder / _ADAPTER, TRAINED)
     else:
         network.model.load_state_dict(load_file(folder / _WEIGHTS), strict=False)
     network.model.eval()
@@ -67,7 +69,7 @@ def caption_examples(network: Network, split: harness.Split, prompts: Sequence[s
     encoded = network.processor.tokenizer(texts, add_special_tokens=False).input_ids if texts else []
     # A caption that is cut loses its end token too, or the model would learn to stop in mid-sentence.
     targets = [torch.tensor([*tokens, end][: options.max_target_tokens]) for tokens in encoded]
-    network.encode_images(images)
+    network.prepare(images, kept, [prompts[at] for at in kept])
 
     def loss(rows: list[int]) -> torch.Tensor:
         positions = [kept[row] for row in rows]
@@ -105,15 +107,8 @@ def _summed_loss(network: Network, inputs: dict[str, Any], targets: list[torch.T
 
 def _around_answer(network: Network) -> tuple[str, int]:
     """The space that the chat template puts before an answer, and the token with which it ends one."""
-    ends, processor = network.end_tokens, network.processor
-    if not network.is_chat:
-        return "", ends[0]
-    answer = {"role": "assistant", "content": [{"type": "text", "text": _MARK}]}
-    asked = processor.apply_chat_template([question("")], add_generation_prompt=True)
-    before, _, after = processor.apply_chat_template([question(""), answer]).rpartition(_MARK)
-    lead = before.removeprefix(asked)
-    closing = processor.tokenizer(after, add_special_tokens=False).input_ids
-    return lead if lead.isspace() else "", next((token for token in closing if token in ends), ends[0])
+    ends, chat = network.end_tokens, network.chat
+    return (chat.lead, next((token for token in chat.closing if token in ends), ends[0])) if chat else ("", ends[0])
 
 
 def _language_layers(network: Network) -> dict[str, torch.nn.Module]:
