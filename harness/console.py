@@ -26,6 +26,7 @@ def say(message: str) -> None:
 
 
 def warn(message: str) -> None:
+    """Tell the user, on standard error, of something that may make a result other than they expect."""
     say(f"warning: {message}")
 
 
@@ -71,15 +72,23 @@ class _Task:
     total: int | None
     started: float
     done: int = 0
+    first_step: tuple[float, int] | None = None
+    last_step = 0.0
 
     def advance(self, steps: int) -> None:
-        self.done += steps
+        self.done, self.last_step = self.done + steps, time.monotonic()
+        self.first_step = self.first_step or (self.last_step, self.done)
 
     def __str__(self) -> str:
-        spent = time.monotonic() - self.started
         count = "" if self.total is None else f"{self.done}/{self.total} after "
-        left = f", about {_clock(spent * (self.total / self.done - 1))} left" if self.total and self.done else ""
-        return f"{self.description}: {count}{_clock(spent)}{left}"
+        return f"{self.description}: {count}{_clock(time.monotonic() - self.started)}{self._left()}"
+
+    def _left(self) -> str:
+        """By the pace since the first step, which also paid for loading and warming up."""
+        then, done_then = self.first_step or (0.0, self.done)
+        if not self.total or self.done <= done_then:
+            return ""
+        return f", about {_clock((self.last_step - then) * (self.total - self.done) / (self.done - done_then))} left"
 
 
 def _clock(seconds: float) -> timedelta:

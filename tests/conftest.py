@@ -1,3 +1,4 @@
+import importlib.util
 import os
 import shutil
 import threading
@@ -12,6 +13,9 @@ import pytest
 from support import SHARED, Outcome, needs
 
 from harness.cli.app import main
+
+# On import, bitsandbytes would ask the hub for a kernel that no test uses.
+os.environ["LOCAL_KERNELS"] = f"kernels-community/quantization-bitsandbytes={os.devnull}"
 
 
 @pytest.fixture(autouse=True)
@@ -77,9 +81,47 @@ def hub(tmp_path, monkeypatch):
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
         monkeypatch.setattr(huggingface_hub.constants, "ENDPOINT", address)
+        monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", False)
         monkeypatch.setattr(huggingface_hub.hf_api.api, "endpoint", address)
         template = address + "/{repo_id}/resolve/{revision}/{filename}"
         monkeypatch.setattr(huggingface_hub.constants, "HUGGINGFACE_CO_URL_TEMPLATE", template)
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         yield server
         server.shutdown()
+
+
+_OFFLINE = "--disable-gpu --disable-quic --disable-background-networking --disable-component-update --disable-sync"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    needs(chromium and importlib.util.find_spec("playwright"), "Chromium or playwright is not installed")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium, args=_OFFLINE.split())
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def open_file(browser):
+    """Open a page. Any message, error, dialog or request for another file fails the test."""
+    events, contexts = [], []
+
+    def open_file(file, beside=None, **settings):
+        """`beside` is a page whose browser profile it shares."""
+        contexts.append(beside.context if beside else browser.new_context(**settings))
+        page = contexts[-1].new_page()
+        page.on("console", lambda message: events.append(message.text))
+        page.on("pageerror", lambda error: events.append(error))
+        page.on("dialog", lambda dialog: (events.append(dialog.message), dialog.dismiss()))
+        page.on("request", lambda r: r.url == file.as_uri() or r.url.startswith("data:") or events.append(r.url))
+        page.goto(file.as_uri())
+        return page
+
+    yield open_file
+    for context in contexts:
+        context.close()
+    assert events == []

@@ -16,6 +16,7 @@ from test_trainer import line
 
 import harness
 from harness import toolkit
+from harness.execution.distributed.cluster import _cuda_gpus
 from harness.execution.machine import Device
 from harness.toolkit.precision import exact_float32
 from harness.toolkit.search.batch import caption
@@ -84,6 +85,22 @@ def test_exact_float32_overrides_and_restores_the_users_choice(request, chosen):
             assert not any(map(torch.is_autocast_enabled, ["cpu", "mps"]))
         assert torch.is_autocast_enabled("mps")
     assert [operation.fp32_precision for operation in operations] == [chosen] * 2
+
+
+def test_fp16_training_on_mps_leaves_the_skipping_of_overflows_to_the_scaler():
+    def skips_by_itself(device, precision):
+        trainer = toolkit.Trainer(torch.nn.Linear(2, 2), toolkit.TrainingOptions(precision=precision), device)
+        return bool(trainer._optimizer.defaults["fused"])
+
+    assert not skips_by_itself("mps", "fp16") and skips_by_itself("mps", "bf16") and skips_by_itself("cpu", "fp16")
+
+
+@pytest.mark.parametrize(
+    ("kind", "count"), [("M1", 0), ("M3-Max", 0), ("Intel-GPU-Max-1550", 0), ("M60", 2), ("A100", 2)]
+)
+def test_only_rays_gpus_with_cuda_are_counted(kind, count):
+    resources = {"CPU": 8.0, "GPU": 2.0, f"accelerator_type:{kind}": 1.0}
+    assert _cuda_gpus([{"Alive": alive, "Resources": resources} for alive in (True, False)]) == count
 
 
 def test_a_t5_that_overflows_float16_gives_the_tokens_of_generate():

@@ -1,3 +1,4 @@
+import json
 import sys
 
 import metric_models
@@ -41,7 +42,7 @@ def test_everything_is_listed_with_its_remedy_and_nothing_is_fetched(cli, hub):
     assert found["rouge1"] is None and found["f1"] is None
     assert "pip install a_package_that_is_absent" in found["needy"]
     assert "--set umls_f1.pack=FILE" in found["overall"]
-    for name in ("bertscore (quick)", "bleurt (clef2025, clef2026)", "clipscore", "fetching", "outer"):
+    for name in ("bertscore (clinical, quick)", "bleurt (clef2025, clef2026)", "clipscore", "fetching", "outer"):
         assert "harness doctor --download" in found[name]
     assert hub.requests == []
     text = cli("doctor").out
@@ -66,7 +67,20 @@ def test_download_bars_stay_out_of_logs_and_leave_a_terminal_clean(hub, capsys, 
     harness.locate("synthetic/encoder")
     message, _, bars = capsys.readouterr().err.partition("\n")
     assert message == "Downloading synthetic/encoder"
-    assert ("Fetching" in bars and bars.endswith(" \r")) if terminal else "Fetching" not in bars
+    assert ("model.safetensors" in bars and bars.endswith(" \r")) if terminal else "model.safetensors" not in bars
+
+
+def test_download_also_fetches_what_open_clip_would_fetch_for_a_text_tower(cli, hub):
+    from transformers import AutoConfig
+
+    config = {"model_cfg": {"text_cfg": {"hf_model_name": "synthetic/encoder"}}}
+    hub.repos["synthetic/clip"] = {
+        "open_clip_config.json": json.dumps(config).encode(),
+        "open_clip_model.safetensors": b".",
+    }
+    cli("doctor", "--download", "--system", "fetching(model=synthetic/clip)", "--plugin", "mine.py")
+    assert AutoConfig.from_pretrained("synthetic/encoder", local_files_only=True).model_type == "roberta"
+    assert not any("encoder" in path and "safetensors" in path for path in hub.requests)
 
 
 def test_one_failed_download_does_not_stop_the_rest(cli, hub):
@@ -87,14 +101,14 @@ def test_the_check_passes_on_a_cpu_without_the_network_or_a_workspace(cli, hub, 
 
 
 def test_the_check_names_each_thing_that_goes_wrong_and_goes_on(cli, monkeypatch):
-    from harness.checkup import decoding, training
+    from harness.diagnostics.checkup import decoding, training
     from harness.toolkit.search.decoder_only import SharedDecoder
 
     attend = SharedDecoder.attend
     monkeypatch.setattr(SharedDecoder, "attend", lambda *given: attend(*given).roll(1, 0))
     monkeypatch.setattr(harness.toolkit.Trainer, "_rate", lambda *_: 0.0)
     monkeypatch.setattr("harness.toolkit.neighbours._on_device", lambda *_: 1 / 0)
-    monkeypatch.setattr("harness.checkup.scoring._f1", lambda *_: 0.5)
+    monkeypatch.setattr("harness.diagnostics.checkup.scoring._f1", lambda *_: 0.5)
     for module in (decoding, training):
         monkeypatch.setattr(module, "half_precisions", lambda device: {})
     outcome = cli("doctor", "--check", "--device", "cpu", status=1)

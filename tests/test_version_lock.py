@@ -5,10 +5,12 @@ from pathlib import Path
 
 import pytest
 import version_lock
-from first_release import edit, install, run_with
+from earlier_code import edit, install, run_with
 from support import ROOT
 
-from harness.plugins.built_in import built_ins
+from harness.boards.marks import built_in_version
+from harness.identity.built_in import built_ins
+from harness.identity.versions import present_versions
 
 LOCKED = json.loads(version_lock.LOCK.read_text())
 TREES = "import version_lock; print(json.dumps(version_lock.trees()))"
@@ -91,3 +93,13 @@ def test_other_outputs_are_recorded_only_with_a_new_version(site, raised):
     found = run_with(site, OBJECTIONS)[0]
     assert ["frequent gives other outputs" in each for each in found] == [True] * (not raised) + [False]
     assert "tuples_dmm: mark size" in found[-1]
+
+
+def test_the_core_is_not_taken_for_a_library(site):
+    edit(site, "data/split.py", "[row[:] for row in value]", "[row[:1] for row in value]")
+    [found] = run_with(site, OBJECTIONS)[0]
+    assert "frequent gives other outputs, and the core has changed" in found
+
+
+def test_the_board_reads_the_same_versions_without_loading_the_built_ins():
+    assert {name: built_in_version(name) for name in present_versions()} == present_versions()

@@ -17,14 +17,13 @@ import miniature
 import mock_endpoint
 
 import harness
-from harness.plugins.built_in import built_ins, present_versions
-from harness.plugins.source import mentions_in, with_imports
-from harness.plugins.tools import TOOLS
-from harness.plugins.versions import files_behind, neutral_options
+from harness.identity.built_in import built_ins
+from harness.identity.tools import TOOLS
+from harness.identity.versions import files_behind, neutral_options, present_versions, tool_files, tools_behind
 
 LOCK = Path(__file__).with_name("version_lock.json")
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
-# When a default changes, spell its old value out here, so that the old behaviour stays locked.
+# As under --defaults 0.1.
 OLD = (
     "instructblip(qformer_start=random, freeze_encoder=false, dropout=true, keep=best, max_words=90, "
     "learning_rate=0.001)"
@@ -59,9 +58,11 @@ RUNS = [
     f"tuples_dmm(alpha=0.7, tags=gold, size=3, captioner={OLD})",
     f"mention(alpha=0.7, captioner={OLD})",
     "probe(epochs=3)",
+    "proposals(tags=noisy(rate=0.3))",
 ]
 # Another processor moves a trained model's numbers by up to this, and may flip one image's near-tie.
 TOLERANCE = 2e-3
+LATER_STATS = ("changed", "tags_said", "plain_tags_said")
 
 
 def syntax(node):
@@ -78,12 +79,6 @@ def syntax(node):
     return [type(node).__name__, {name: value for name, value in fields.items() if value not in ([], "None")}]
 
 
-def tool_files(name):
-    home = Path(harness.__file__).parent.resolve()
-    own = home.joinpath(*TOOLS[name].module.split(".")).with_suffix(".py")
-    return {own} | {path for path in with_imports([own]) if path.is_relative_to(home / "toolkit")}
-
-
 def tree_of(files):
     trees = sorted(json.dumps(syntax(ast.parse(path.read_bytes()).body)) for path in files)
     return hashlib.sha256("".join(tree for tree in trees if tree != "[]").encode()).hexdigest()[:16]
@@ -92,12 +87,17 @@ def tree_of(files):
 def trees():
     found = {f"toolkit.{name}": {"tree": tree_of(tool_files(name))} for name in TOOLS}
     for name, cls in built_ins().items():
-        files = files_behind(cls)
-        tools = {word for path in files for word in mentions_in(path).words} & TOOLS.keys()
-        found[name] = {"tree": tree_of(files.union(*map(tool_files, tools)))}
+        found[name] = {"tree": tree_of(files_behind(cls).union(*map(tool_files, tools_behind(cls))))}
         if neutral := neutral_options(cls):
             found[name]["later_options"] = json.loads(json.dumps(neutral))
     return {name: {"version": version} | found[name] for name, version in sorted(present_versions().items())}
+
+
+def core():
+    """The rest of the code that results pass through."""
+    home = Path(harness.__file__).parent
+    folders = ("checkpoints", "data", "execution", "files", "plugins", "store", "workspace")
+    return tree_of([*home.glob("*.py"), *(path for folder in folders for path in (home / folder).rglob("*.py"))])
 
 
 def outputs(runs=RUNS):
@@ -123,7 +123,8 @@ def outputs(runs=RUNS):
                 *(
                     round(value, 5)
                     for kind in ("confidence", "stats")
-                    for _, value in sorted(row.get(kind, {}).items())
+                    for name, value in sorted(row.get(kind, {}).items())
+                    if name not in LATER_STATS or expression.startswith(("rerank", "proposals"))
                 ),
             ]
             for row in miniature.rows_of(run)
@@ -147,7 +148,7 @@ def changed_outputs(locked, present):
     changed = []
     for expression, now in present.items():
         then = locked.get(expression)
-        if then and then["versions"] == now["versions"]:
+        if then and then["versions"].items() <= now["versions"].items():
             differing = sum(not is_close(*pair) for pair in zip(then["rows"], now["rows"], strict=True))
             if differing > 1 or not is_close(then["losses"], now["losses"]):
                 changed.append(expression)
@@ -157,12 +158,18 @@ def changed_outputs(locked, present):
 def objections(lock, parts, runs):
     """Why the present state may not be recorded."""
     edited = {name for name, now in parts.items() if lock["parts"].get(name, now) != now}
-    found = [
-        f"{expression} gives other outputs. Undo that, or raise the version of whichever changed: {', '.join(behind)}."
-        for expression in changed_outputs(lock["runs"], runs)
-        # With no edit behind it, a library or the processor moved it.
-        if (behind := sorted(edited & runs[expression]["versions"].keys()))
-    ]
+    found = []
+    for expression in changed_outputs(lock["runs"], runs):
+        if behind := ", ".join(sorted(edited & runs[expression]["versions"].keys())):
+            found.append(
+                f"{expression} gives other outputs. Undo that, or raise the version of whichever changed: {behind}."
+            )
+        elif lock.get("core", {}).get("tree") != core():
+            # Only with no edit anywhere can a library or the processor be blamed.
+            found.append(
+                f"{expression} gives other outputs, and the core has changed. Undo that, or raise the versions behind "
+                "it. If a library did it, run make lock on the commit that last changed the lock, and take its outputs."
+            )
     for name in sorted(edited):
         then, now = lock["parts"][name], parts[name]
         moved = [
@@ -183,6 +190,7 @@ def main():
         present = {"parts": trees(), "runs": outputs()}
     if found := objections(lock, *present.values()):
         sys.exit("\n".join(found))
+    present["core"] = {"tree": core()}
     sections = [
         f'"{section}": {{\n' + ",\n".join(f" {json.dumps(key)}: {json.dumps(value)}" for key, value in entries.items())
         for section, entries in present.items()

@@ -1,6 +1,8 @@
 """The `harness` command."""
 
+import atexit
 import errno
+import gc
 import os
 import pkgutil
 import sys
@@ -13,10 +15,12 @@ from .. import __version__
 from ..console import say
 from ..errors import HarnessError
 from . import commands
+from .help import ByJob
 
 _FAULTS_OF_THE_MACHINE = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EMFILE, errno.ENFILE)
 
 app = typer.Typer(
+    cls=ByJob,
     help="Evaluate and rank radiology image taggers and captioners.",
     no_args_is_help=True,
     add_completion=False,
@@ -44,6 +48,8 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Python's last search for garbage among torch's and transformers' objects would take about a second.
+    atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

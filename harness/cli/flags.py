@@ -5,7 +5,9 @@ from typing import Annotated
 
 from typer import Option
 
-Data = Annotated[str | None, Option("--data", metavar="DIR", help="The dataset's folder. Default: a synthetic demo.")]
+Data = Annotated[
+    str | None, Option("--data", metavar="DIR", help="The dataset's folder or table. Default: a synthetic demo.")
+]
 Split = Annotated[str | None, Option("--split", metavar="NAME", help="train, valid, dev (default) or test.")]
 Images = Annotated[str | None, Option("--images", metavar="DIR", help="A bare folder of images, in place of a split.")]
 Column = Annotated[str | None, Option("--column", metavar="NAME", help="The run file's column of predictions.")]
@@ -13,6 +15,18 @@ IdColumn = Annotated[str | None, Option("--id-column", metavar="NAME", help="The
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the split's first N images.")]
 Seeds = Annotated[str | None, Option("--seeds", metavar="N", help="Run N times, with every trained part reseeded.")]
 Models = Annotated[str | None, Option("--models", metavar="SIZE", help="compact (default) or paper.")]
+Defaults = Annotated[
+    str | None, Option("--defaults", metavar="RELEASE", help="Those of 0.1 or 0.2, in place of the workspace's.")
+]
+ChooseOn = Annotated[
+    str | None, Option("--choose-on", metavar="SPLIT", help="Run a sweep there, and only its best setting on --split.")
+]
+ChooseBy = Annotated[
+    str | None, Option("--choose-by", metavar="METRIC", help="The metric that chooses. Default: the ranking one.")
+]
+DryRun = Annotated[
+    bool, Option("--dry-run", help="Only list what is stored, and what would be fitted, downloaded and requested.")
+]
 Device = Annotated[str | None, Option("--device", metavar="NAME", help="auto (default), cpu, cuda, cuda:1 or mps.")]
 BatchSize = Annotated[int | None, Option("--batch-size", metavar="N", help="Images a prediction batch.")]
 Workers = Annotated[int | None, Option("--workers", metavar="N", help="Predict and score in N Ray workers.")]

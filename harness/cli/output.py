@@ -13,12 +13,14 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
-from ..console import printable
+from ..console import printable, say
 from ..disk import write_output
 from ..errors import HarnessError, InputError
 
 if TYPE_CHECKING:
-    from ..execution.bench import Outcome
+    from ..execution.job import Outcome
+
+FEW_CHANGED = 0.25
 
 
 def print_json(value: object) -> None:
@@ -32,10 +34,11 @@ def print_wrapped(text: str, indent: int = 0, hanging: int = 2) -> None:
 
 
 def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
+    _note_weak_guidance(summaries)
     if as_json:
         print_json(summaries)
         return
-    from ..store.naming import with_alpha
+    from ..store.lookup import with_alpha
 
     groups = defaultdict(list)
     for row in summaries:
@@ -50,16 +53,29 @@ def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
         label = with_alpha(row["label"], row["options"].get("alpha"))
         print_wrapped(f"{row['run']}  {called_in_lists(row, label)}{marks}", 2, 14)
         if row["scores"]:
-            print_wrapped("  ".join(f"{name}={value:.4f}" for name, value in row["scores"].items()), 16, 0)
+            print_wrapped("  ".join(f"{name}={value:z.4f}" for name, value in row["scores"].items()), 16, 0)
         if row["stats"]:
-            print_wrapped("mean " + "  ".join(f"{name}={value:.3g}" for name, value in row["stats"].items()), 16, 0)
+            print_wrapped("mean " + "  ".join(f"{name}={value:z.3g}" for name, value in row["stats"].items()), 16, 0)
         if len(repeats := groups[row["seed_group"]]) > 1 and row is repeats[-1]:
             _print_spread([each["scores"] for each in repeats])
 
 
+def _note_weak_guidance(summaries: Sequence[dict[str, Any]]) -> None:
+    """Of the strongest run only, since a sweep is meant to have weak ones."""
+    guided = [row for row in summaries if {"changed", "penalty"} <= row["stats"].keys()]
+    strongest = max(guided, key=lambda row: row["stats"]["changed"], default=None)
+    if strongest and strongest["stats"]["changed"] < FEW_CHANGED:
+        option = "reward" if "reward" in strongest["options"] else "alpha"
+        if any(row["options"].get(option) for row in guided):
+            say(
+                f"note: Guidance changed {'at most ' * bool(guided[1:])}{strongest['stats']['changed']:.0%} of the "
+                f"captions, so a comparison with plain search can show little. Try a larger --{option}."
+            )
+
+
 def _print_spread(repeats: Sequence[dict[str, float]]) -> None:
     by_metric = {name: [each[name] for each in repeats] for name in repeats[0] if all(name in each for each in repeats)}
-    if cells := [f"{name}={fmean(values):.4f}±{stdev(values):.4f}" for name, values in by_metric.items()]:
+    if cells := [f"{name}={fmean(values):z.4f}±{stdev(values):z.4f}" for name, values in by_metric.items()]:
         print_wrapped(f"{f'{len(repeats)} seeds':<12}  {'  '.join(cells)}  (mean ± standard deviation)", 2, 14)
 
 

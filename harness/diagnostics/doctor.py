@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from .checkpoints.finding import locate, quiet_model_libraries
-from .errors import HarnessError
-from .execution.plan import Planner
-from .execution.scorer import Scorer
-from .plugins.base import Plugin
-from .plugins.options import checkpoints_of
-from .plugins.registry import Registry
-from .settings import Settings
-from .workspace.home import Workspace
+from ..checkpoints.finding import download_for_offline_use, locate, quiet_model_libraries
+from ..errors import HarnessError
+from ..execution.planning.planner import Planner
+from ..execution.scoring.metric_set import MetricSet
+from ..plugins.base import Plugin
+from ..plugins.options import checkpoints_of
+from ..registry import Registry
+from ..settings import Settings
+from ..workspace.home import Workspace
 
 
 @dataclass(frozen=True)
@@ -46,9 +46,9 @@ class Doctor:
 
     def chosen_metrics(self) -> Iterator[Finding]:
         """Those of `--metrics`, or else of the protocol."""
-        scorer = self._scorer(self._settings.protocol or "clef2024")
-        for name in self._settings.metrics or [*scorer.protocol.captions, *scorer.protocol.concepts]:
-            yield _finding("metric", name, partial(scorer.ready, name, download=self._download))
+        metric_set = self._metric_set(self._settings.protocol or "clef2024")
+        for name in self._settings.metrics or [*metric_set.protocol.captions, *metric_set.protocol.concepts]:
+            yield _finding("metric", name, partial(metric_set.ready, name, download=self._download))
 
     def systems(self, expressions: Sequence[str]) -> Iterator[Finding]:
         for expression in expressions:
@@ -56,25 +56,27 @@ class Doctor:
 
     def _all_metrics(self) -> Iterator[Finding]:
         """Each metric once, or once for each model that the protocols give it."""
-        scorers = [self._scorer(name) for name in self._registry.protocols]
+        scorers = [self._metric_set(name) for name in self._registry.protocols]
         for name, cls in self._registry.metrics.items():
             if not _has_defaults(cls):
                 continue
-            variants: dict[str, list[Scorer]] = {}
-            for scorer in scorers:
-                if name in (*scorer.protocol.captions, *scorer.protocol.concepts):
-                    variants.setdefault(repr(checkpoints_of(scorer.instance(name).options)), []).append(scorer)
+            variants: dict[str, list[MetricSet]] = {}
+            for metric_set in scorers:
+                if name in (*metric_set.protocol.captions, *metric_set.protocol.concepts):
+                    variants.setdefault(repr(checkpoints_of(metric_set.instance(name).options)), []).append(metric_set)
             for users in variants.values() or [scorers]:
                 label = f"{name} ({', '.join(each.protocol.name for each in users)})" if len(variants) > 1 else name
                 yield _finding("metric", label, partial(users[-1].ready, name, download=self._download))
 
-    def _scorer(self, protocol: str) -> Scorer:
-        return Scorer(self._registry, self._workspace, self._settings, protocol, self._planner.device)
+    def _metric_set(self, protocol: str) -> MetricSet:
+        return MetricSet(self._registry, self._workspace, self._settings, protocol, self._planner.device)
 
     def _check_system(self, expression: str) -> None:
         for part in self._planner.resolve(expression).lineage:
             for name in part.checkpoint_names:
-                locate(name, self._download)
+                if self._download:
+                    download_for_offline_use(name)
+                locate(name, download=False)
             part.check()
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .checkpoints.finding import locate
-from .console import say, warn
-from .data.run_file import Reading, read_run_file
-from .data.split import Split
-from .errors import InputError, Unavailable
-from .execution.bench import Bench
-from .execution.scorer import ReadyMetric, Scorer
+from ..checkpoints.finding import locate
+from ..console import say, warn
+from ..data.run_file import Reading, read_run_file
+from ..errors import InputError, Unavailable
+from ..execution.job import Job
+from ..execution.lists import as_split
+from ..execution.scoring.metric_set import MetricSet, ReadyMetric
 from .verify_environment import reference_python, run
 
 TOLERANCES = {"bertscore": 1e-5, "bleurt": 1e-5, "rouge1": 1e-6}
@@ -42,26 +42,24 @@ class Comparison:
     passed: bool
 
 
-def verify(bench: Bench, run_file: Path | None) -> list[Comparison]:
-    split = bench.split("captions")
-    scorer = bench.scorer(bench.settings.protocol or bench.dataset.protocol(split))
-    metrics = _choose(scorer, bench.settings.metrics)
-    size = bench.settings.limit or SAMPLE_SIZE
+def verify(job: Job, run_file: Path | None) -> list[Comparison]:
+    split = job.split("captions")
+    metric_set = job.metric_set(job.settings.protocol or job.dataset.protocol(split))
+    metrics = _choose(metric_set, job.settings.metrics)
+    size = job.settings.limit or SAMPLE_SIZE
     if run_file:
-        candidates = list(
-            map(str, read_run_file(run_file, bench.dataset, split.name, size, Reading("captions")).values)
-        )
+        candidates = list(map(str, read_run_file(run_file, job.dataset, split.name, size, Reading("captions")).values))
     else:
         candidates = [*split.captions[1:size], split.captions[0]]
     ids = [*split.ids[:size], *_AWKWARD]
     candidates = [*candidates, *(candidate for candidate, _ in _AWKWARD.values())]
     references = [*split.captions[:size], *(reference for _, reference in _AWKWARD.values())]
-    sample = Split(split.name, ids, lambda field, _: references)
-    python = reference_python(bench.workspace)
+    sample = as_split({"captions": list(references)}, len(ids))
+    python = reference_python(job.workspace)
     comparisons = []
     for ready in metrics:
         say(f"Scoring {len(ids)} pairs with {ready.name}, both ways")
-        ours = scorer.compute(ready, candidates, sample).per_image
+        ours = metric_set.compute(ready, candidates, sample).per_image
         theirs = _reference_scores(python, ready, candidates, references)
         # NaN is smaller than nothing, so it would slip through a plain maximum.
         gaps = [math.inf if math.isnan(a - b) else abs(a - b) for a, b in zip(ours, theirs, strict=True)]
@@ -71,15 +69,15 @@ def verify(bench: Bench, run_file: Path | None) -> list[Comparison]:
     return comparisons
 
 
-def _choose(scorer: Scorer, named: list[str] | None) -> list[ReadyMetric]:
+def _choose(metric_set: MetricSet, named: list[str] | None) -> list[ReadyMetric]:
     if unknown := [name for name in named or [] if name not in TOLERANCES]:
         raise InputError(f"verify has no reference for {', '.join(unknown)}. Choose from: {', '.join(TOLERANCES)}.")
     chosen = []
-    for name in named or [name for name in TOLERANCES if name in scorer.protocol.captions]:
-        if scorer.instance(name).options.model_dump()["numbers"] != "token":
+    for name in named or [name for name in TOLERANCES if name in metric_set.protocol.captions]:
+        if metric_set.instance(name).options.model_dump()["numbers"] != "token":
             raise InputError(f'No evaluator spells numbers out. Verify {name} with numbers = "token".')
         try:
-            chosen.append(scorer.ready(name))
+            chosen.append(metric_set.ready(name))
         except Unavailable as error:
             if named:
                 raise Unavailable(f"{name} cannot run: {error}") from error

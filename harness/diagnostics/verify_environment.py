@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from importlib import metadata
 from pathlib import Path
 
-from .console import say
-from .disk import digest
-from .errors import HarnessError
-from .workspace.home import Workspace
+from ..console import say
+from ..disk import digest
+from ..errors import HarnessError
+from ..workspace.home import Workspace
 
 REQUIREMENTS = (
     "transformers==4.49.0",

@@ -23,7 +23,7 @@ def _format(names: str) -> object:
 def predictions(
     name: RunName,
     split: Split = None,
-    sort: Annotated[str | None, Option("--sort", metavar="METRIC", help="Lowest scores first.")] = None,
+    sort: Annotated[str | None, Option("--sort", metavar="METRIC", help="Worst scores first.")] = None,
     top: Annotated[
         int | None,
         Option("--top", metavar="N", min=1, help=f"Only the first N. Default: all, or {_ON_A_TERMINAL} on screen."),
@@ -33,13 +33,13 @@ def predictions(
     as_json: flags.Json = False,
 ) -> None:
     """List each image's gold label, prediction and scores."""
-    from ...boards.cases import cases_of, latest_evaluation, lowest_first, tagger_of
-    from ...boards.context import Context
-    from ...reports.cases import cases_csv, print_cases
+    from ...boards.analysis.cases import cases_of, latest_evaluation, tagger_of, worst_first
+    from ...boards.analysis.context import Context
+    from ...reports.analysis.cases import cases_csv, print_cases
+    from ...reports.formats.terminal import print_title
     from ...reports.output import choose_format, console_for, to_json, write
-    from ...reports.terminal import print_title
     from ...reports.text import place_of
-    from ...store.naming import display_name, find_run
+    from ...store.lookup import display_name, find_run
 
     form = choose_format("json" if as_json else form, out, ("table", "csv", "json"))
     workspace = open_workspace()
@@ -47,7 +47,7 @@ def predictions(
     evaluation = latest_evaluation(run)
     context = Context(workspace, run, evaluation)
     cases = cases_of(workspace, run, evaluation, context)
-    shown = (lowest_first(cases, sort) if sort else cases)[
+    shown = (worst_first(cases, sort, evaluation) if sort else cases)[
         : top or (None if out or form != "table" else _ON_A_TERMINAL)
     ]
     if form == "table":
@@ -78,11 +78,11 @@ def concepts(
     as_json: flags.Json = False,
 ) -> None:
     """Report a tagger's precision, recall and mistakes by concept."""
-    from ...boards.concepts import concept_report
-    from ...reports.concepts import concept_sheets
+    from ...boards.analysis.concepts import concept_report
+    from ...reports.analysis.concepts import concept_sheets
+    from ...reports.formats.spreadsheet import to_csv
     from ...reports.output import choose_format, to_json, write, write_sheets
-    from ...reports.spreadsheet import to_csv
-    from ...store.naming import find_run
+    from ...store.lookup import find_run
 
     form = choose_format("json" if as_json else form, out, ("table", "csv", "json", "markdown", "latex"))
     workspace = open_workspace()

@@ -70,18 +70,21 @@ def split(
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new folder.")],
     data: flags.Data = None,
     shares: Annotated[
-        str, typer.Option(metavar="A,B,C", help="Of train, valid and dev; the default is the 2024 paper's.")
+        str,
+        typer.Option(
+            metavar="A,B,C", help="Of train, valid and dev; the default is the 2024 paper's. A fourth makes a test."
+        ),
     ] = "81,9,10",
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives another split.")] = 0,
 ) -> None:
-    """Copy a dataset, with train and valid merged and split again by concept into train, valid and dev."""
+    """Copy a dataset, with train and valid merged and dealt out again by concept. A patient stays on one side."""
     from ...data.resplit import resplit
 
     try:
         parts = [float(share) for share in shares.split(",")]
     except ValueError:
         parts = []
-    if len(parts) != 3 or not all(0 < part < 1e12 for part in parts):
-        raise InputError(f"--shares {shares} is not three positive numbers. Write it as --shares 75,10,15.")
+    if len(parts) not in (3, 4) or not all(0 < part < 1e12 for part in parts):
+        raise InputError(f"--shares {shares} is not three positive numbers, or four. Write it as --shares 75,10,15.")
     sizes = ", ".join(f"{name} {size:,}" for name, size in resplit(_open(data), out, parts, seed).items())
     print(printable(f"Wrote {out}: {sizes}. Use it with: --data {out}"))

@@ -29,7 +29,7 @@ def doctor(
     as_json: flags.Json = False,
 ) -> None:
     """Say which metrics and systems can run, and how to fix the rest."""
-    from ...doctor import Doctor
+    from ...diagnostics.doctor import Doctor
     from ...execution.machine import Device
     from ...settings import load_settings
 
@@ -68,8 +68,8 @@ def _check_device(wanted: str | None, models: str | None, as_json: bool) -> None
     quiet_model_libraries()
     device = Device(settings.device)()
 
-    from ...checkup.checks import run_checks
-    from ...checkup.models import SIZES
+    from ...diagnostics.checkup.checks import run_checks
+    from ...diagnostics.checkup.models import SIZES
 
     size = "small" if device == "cpu" and not models else settings.models
     machine, results = describe_machine(device), []
@@ -106,13 +106,13 @@ def verify(
     as_json: flags.Json = False,
 ) -> None:
     """Score a sample with our metrics and with the organizers' libraries, and compare."""
-    from ...execution.bench import Bench
+    from ...diagnostics.verify import verify as compare
+    from ...execution.job import Job
     from ...settings import load_settings
-    from ...verify import verify as compare
 
     chosen = {"data": data, "split": split, "limit": limit, "protocol": protocol, "metrics": metrics}
-    with Bench(load_settings(set=set, device=device, **chosen)) as bench:
-        comparisons = compare(bench, run_file)
+    with Job(load_settings(set=set, device=device, **chosen)) as job:
+        comparisons = compare(job, run_file)
     if as_json:
         print_json([asdict(each) for each in comparisons])
     else:

@@ -51,7 +51,7 @@ def rename(
     split: flags.Split = None,
 ) -> None:
     """Name a run and its repeats. Ids and scores stay the same."""
-    from ...store import names
+    from ...store import given_names as names
 
     record = names.rename(open_workspace(), run, name, split).record
     print_wrapped(f"{record.run} is now called {record.name or record.label}")
@@ -68,8 +68,8 @@ def refresh(
 ) -> None:
     """Make every stale run again. The old ones are kept as superseded."""
     from ...execution import refreshing
-    from ...execution.bench import summaries
-    from ...store.naming import listed_name
+    from ...execution.job import summaries
+    from ...store.lookup import listed_name
     from ...store.runs import current_evaluations, list_runs
 
     workspace = open_workspace()
@@ -92,6 +92,20 @@ def refresh(
         outcomes = refreshing.refresh([pair for pair in current if pair[0].id in stale], machine)
         print_summaries(summaries(outcomes), as_json)
         raise_for_failures(outcomes, "stale")
+
+
+@commands.command()
+def defaults(
+    release: Annotated[str | None, typer.Argument(help="0.2 moves the workspace on, and 0.1 back.")] = None,
+) -> None:
+    """Show or set the release whose defaults the workspace keeps."""
+    from ...compat.releases import defaults_named
+    from ...store.kept_defaults import keep_defaults, kept_defaults
+
+    workspace = open_workspace()
+    if release:
+        keep_defaults(workspace, defaults_named(release))
+    print_wrapped(f"{workspace.root} keeps the defaults of release {kept_defaults(workspace)}.")
 
 
 @cache.callback()

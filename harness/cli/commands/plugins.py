@@ -1,15 +1,70 @@
-"""`harness new`."""
+"""Listing the plug-ins, and starting a new one."""
 
 import keyword
 import re
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from ...errors import InputError
+from .. import flags
+from ..options import describe, open_registry, option_rows
+from ..output import print_json, print_wrapped
 
 commands = typer.Typer()
+
+Name = Annotated[str | None, typer.Argument(help="Show this one's options.")]
+_HEADINGS = {"concepts": "Taggers", "captions": "Captioners", None: "Parts that they build on"}
+
+
+def _print_options(entry: dict[str, Any], flag: str) -> None:
+    print_wrapped(f"{entry['name']}: {entry['summary']}")
+    for name, facts, text in option_rows(entry, flag):
+        print_wrapped(f"{name}  ({facts})", 2, 4)
+        if text:
+            print_wrapped(text, 6, 0)
+
+
+def _print_section(heading: str, lines: dict[str, str]) -> None:
+    print(heading)
+    for name, text in lines.items():
+        print_wrapped(f"{name:<19} {text}", 2, 20)
+
+
+@commands.command()
+def systems(name: Name = None, plugin: flags.Plugin = None, as_json: flags.Json = False) -> None:
+    """List the systems, or one's options."""
+    registry = open_registry(plugin)
+    entries = [describe(cls) for cls in ([registry.get("system", name)] if name else registry.systems.values())]
+    if as_json:
+        print_json(entries)
+    elif name:
+        _print_options(entries[0], "--")
+    else:
+        for task, heading in _HEADINGS.items():
+            _print_section(heading, {entry["name"]: entry["summary"] for entry in entries if entry["task"] == task})
+
+
+@commands.command()
+def metrics(name: Name = None, plugin: flags.Plugin = None, as_json: flags.Json = False) -> None:
+    """List the metrics and protocols, or a metric's options."""
+    registry = open_registry(plugin)
+    classes = [registry.get("metric", name)] if name else registry.metrics.values()
+    entries: list[dict[str, Any]] = [describe(cls) | {"unconfirmed": cls.unconfirmed} for cls in classes]
+    if as_json:
+        print_json(entries)
+    elif name:
+        _print_options(entries[0], f"--set {name}.")
+    else:
+        for task in ("concepts", "captions"):
+            lines = {
+                e["name"]: e["summary"] + " (unconfirmed)" * e["unconfirmed"] for e in entries if e["task"] == task
+            }
+            _print_section(f"Metrics of {task}", lines)
+        protocols = {each.name: ", ".join([*each.captions, *each.concepts]) for each in registry.protocols.values()}
+        _print_section("Protocols", protocols)
+
 
 _TEMPLATES = Path(__file__).parent.parent / "templates"
 
@@ -23,7 +78,7 @@ def new(
     import sys
     from importlib.util import find_spec
 
-    from ...plugins.registry import Registry
+    from ...registry import Registry
 
     if task not in ("concepts", "captions"):
         raise InputError(f"There is no task {task!r}. Give --task concepts or --task captions.")

@@ -9,6 +9,7 @@ from ...console import printable, say, warn
 from ...errors import InputError
 from .. import flags
 from ..standing import marks_by_run, open_workspace
+from .scoring import ByLine
 
 commands = typer.Typer()
 
@@ -27,12 +28,14 @@ def submit(
     column: flags.Column = None,
     id_column: flags.IdColumn = None,
     allow_missing: Annotated[bool, typer.Option("--allow-missing", help="Write missing images as empty.")] = False,
+    by_line: ByLine = False,
 ) -> None:
     """Write a run as the file that the organizers ask for."""
     from ...data.run_file import Reading
     from ...execution.submitting import submit
 
-    written, run = submit(source, out, data, split, images, protocol, Reading(task, allow_missing, column, id_column))
+    reading = Reading(task, allow_missing, column, id_column, by_line)
+    written, run = submit(source, out, data, split, images, protocol, reading)
     marks = marks_by_run(open_workspace(), [run])[run.id] if run else {}
     if "superseded" in marks:
         warn(f"{source} is superseded: {marks['superseded']}. `harness runs` shows the current one.")
@@ -52,10 +55,10 @@ def check(
 ) -> None:
     """List everything in a submission that breaks the organizers' rules."""
     from ...data.dataset import open_dataset
-    from ...files.checking import check_submission
-    from ...files.editions import MEMBER, choose_edition
     from ...files.labels import check_task
     from ...files.problems import counted
+    from ...files.submissions.checking import check_submission
+    from ...files.submissions.editions import MEMBER, choose_edition
     from ...settings import load_settings
     from ...workspace.home import Workspace
 

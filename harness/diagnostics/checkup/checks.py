@@ -6,7 +6,7 @@ from functools import partial
 
 import torch
 
-from ..memory import free_device_memory
+from ...memory import free_device_memory
 from . import models
 from .decoding import check_decoding
 from .measuring import Result

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..plugins.system import Prediction, Prompt
-from ..toolkit.precision import exact_float32
-from ..toolkit.search.batch import caption
-from ..toolkit.search.penalties import Guide, Target, TargetPenalty
+from ...plugins.system import Prediction, Prompt
+from ...toolkit.precision import exact_float32
+from ...toolkit.search.batch import caption
+from ...toolkit.search.penalties import Guide, Target, TargetPenalty
 from . import models
 from .measuring import Result, half_precisions, measured
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import torch
 
-from ..memory import free_device_memory
+from ...memory import free_device_memory
 
 T = TypeVar("T")
 

@@ -10,9 +10,9 @@ import numpy as np
 import torch
 import transformers as hf
 
-from ..execution.lists import score_lists
-from ..settings import Settings
-from ..toolkit.neighbours import NeighbourIndex
+from ...execution.lists import score_lists
+from ...settings import Settings
+from ...toolkit.neighbours import NeighbourIndex
 from . import models
 from .measuring import Result, measured
 

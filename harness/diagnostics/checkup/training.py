@@ -9,9 +9,9 @@ from typing import Any
 
 import torch
 
-from ..toolkit.precision import exact_float32
-from ..toolkit.training.options import TrainingOptions
-from ..toolkit.training.trainer import Examples, Trainer
+from ...toolkit.precision import exact_float32
+from ...toolkit.training.options import TrainingOptions
+from ...toolkit.training.trainer import Examples, Trainer
 from .measuring import Result, half_precisions, measured
 from .models import FIRST_WORD, Size
 

@@ -1,0 +1,1 @@
+"""Checking an installation: what can run here, and whether it gives the reference's numbers."""

@@ -1,0 +1,44 @@
+"""The manual stays short, its links lead somewhere, and its reference is that of today's code."""
+
+import re
+import runpy
+import tomllib
+
+from support import ROOT
+
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "leaderboards/README.md"]
+
+
+def test_the_reference_is_up_to_date():
+    made = runpy.run_path(str(ROOT / "docs/make_reference.py"))
+    assert made["PAGE"].read_text("utf-8") == made["render"](), "Run: make reference"
+
+
+def test_the_manual_is_under_24_000_words():
+    pages = [page for page in ROOT.glob("docs/*.md") if page.name != "reference.md"]
+    assert sum(len(page.read_text("utf-8").split()) for page in pages) < 24_000
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text("utf-8"), re.M)
+    return {re.sub(r"[^\w\- ]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_somewhere():
+    links = [(page, link) for page in PAGES for link in re.findall(r"\]\((?!http)([^)]+)\)", page.read_text("utf-8"))]
+    broken = []
+    for page, link in links:
+        file, _, anchor = link.partition("#")
+        target = page.parent / file if file else page
+        if not target.exists() or (anchor and anchor not in anchors(target)):
+            broken.append(f"{page.name}: {link}")
+    assert broken == [] and len(links) > 50
+
+
+def test_every_package_is_installed_and_none_is_crowded():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    roots = ("harness", "systems", "metrics", "leaderboards")
+    folders = [file.parent for root in roots for file in (ROOT / root).rglob("__init__.py")]
+    names = [".".join(folder.relative_to(ROOT).parts) for folder in folders]
+    assert sorted(name if name.startswith("harness") else f"harness.{name}" for name in names) == listed
+    assert [name for name, folder in zip(names, folders, strict=True) if len(list(folder.glob("[!_]*.py"))) > 13] == []
