@@ -45,6 +45,7 @@ def answered(body, status=200):
         lambda text: answered(chat(text)),
         lambda text: answered(chat([{"type": "text", "text": text}])),
         lambda text: answered(responses(text)),
+        lambda text: answered(chat(text), 200.0),  # as pandas writes a column with gaps
         lambda text: answered({"choices": [{"text": text}]}),
         chat,
     ],

@@ -10,13 +10,13 @@ from ..boards.analysis.cases import latest_evaluation
 from ..boards.analysis.context import Context
 from ..console import say
 from ..errors import InputError
+from ..limits import MAX_FIGURE_IMAGES
 from ..reports.text import one_line, place_of, without_folders
 from ..store.lookup import display_name
 from ..store.runs import Run
 from ..workspace.home import Workspace
 from .figures import LINE, WIDTH
 
-MOST_IMAGES = 20
 _PICTURE, _GAP = 1.6, 0.15
 _LINE_CHARACTERS, _LONGEST_TEXT = 88, 600
 
@@ -30,8 +30,8 @@ def draw_examples(
     """Of `ids`, or else of `count` images that the seed draws."""
     if len({(run.record.ids, run.record.task) for run in runs}) > 1:
         raise InputError("The runs are of different images or tasks. Give runs of one board.")
-    if len(ids) > MOST_IMAGES:
-        raise InputError(f"A figure holds at most {MOST_IMAGES} images. Give --ids fewer.")
+    if len(ids) > MAX_FIGURE_IMAGES:
+        raise InputError(f"A figure holds at most {MAX_FIGURE_IMAGES} images. Give --ids fewer.")
     evaluation = latest_evaluation(runs[0])
     context = Context(workspace, runs[0], evaluation)
     said = [{row["id"]: row["value"] for row in run.predictions()} for run in runs]

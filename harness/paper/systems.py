@@ -2,7 +2,8 @@
 
 from matplotlib.figure import Figure
 
-from ..boards.model import LEVEL, Board, Row
+from ..boards.model import LEVEL, Board
+from ..boards.statistics.places import tie_groups
 from ..boards.statistics.uncertainty import Uncertainty
 from ..errors import InputError
 from ..reports.board_sheet import names_of
@@ -15,23 +16,13 @@ _NAME_CHARACTERS, _NOTE_CHARACTERS = 48, 115
 _INK, _SHADE, _APART = "#1f5fa8", "#e9eef5", "#7f8c99"
 
 
-def tie_groups(board: Board, uncertainty: Uncertainty) -> dict[Row, int]:
-    """1 for the best row and those that the board cannot tell from it, 2 for the same among the rest, and so on."""
-    rest, groups, group = [row for row in board.ranked if row.resamplable(board.metric)], dict[Row, int](), 0
-    while rest:
-        group += 1
-        groups |= dict.fromkeys(rest, group)
-        found = uncertainty.against_best(rest[0], rest[1:], board.metric or "") if rest[1:] else []
-        rest = [row for row, p in zip(rest[1:], found, strict=True) if p <= LEVEL]
-    return groups
-
-
 def draw_systems(figure: Figure, board: Board, uncertainty: Uncertainty) -> None:
     metric = board.metric or ""
     names = {row: name for row, name in zip(board.rows, names_of(board.rows), strict=True) if row.scored(metric)}
     if not 0 < len(names) <= _MOST_ROWS:
         raise InputError(f"A figure holds 1 to {_MOST_ROWS} scored rows, not {len(names):,}. Pick some with --system.")
-    groups = tie_groups(board, uncertainty)
+    tested = [row for row in board.ranked if row.resamplable(metric)]
+    groups = tie_groups(tested, lambda rest: uncertainty.against_best(rest[0], rest[1:], metric))
     labels = [wrap_name(one_line(name) + ONE_SEED * row.seed_untested, _NAME_CHARACTERS) for row, name in names.items()]
     height = len(labels) * LINE * (max(map(len, labels)) + 0.7)
     figure.set_size_inches(WIDTH * 0.55, height)

@@ -1,8 +1,9 @@
 """Ranks, intervals and ties of scores that are not stored as runs."""
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +12,8 @@ from .sample import Sample
 
 # Only the verdicts of the later groups are shown, and those need fewer resamples than a p.
 _FLIPS_FOR_A_VERDICT = 999
+
+Ranked = TypeVar("Ranked")
 
 
 @dataclass(frozen=True)
@@ -22,7 +25,15 @@ class Place:
     p: float | None
     """Against the first row, corrected for every pair of rows."""
     tie_group: int | None
+
+
+def tie_groups(ranked: list[Ranked], against_first: Callable[[list[Ranked]], Iterable[float]]) -> dict[Ranked, int]:
     """1 for the best row and those that cannot be told from it, 2 for the same among the rest, and so on."""
+    rest, groups = ranked, dict[Ranked, int]()
+    while rest:
+        groups |= dict.fromkeys(rest, groups.get(rest[0], 0) + 1)
+        rest = [row for row, p in zip(rest[1:], against_first(rest), strict=True) if p <= LEVEL] if rest[1:] else []
+    return groups
 
 
 def places(
@@ -47,12 +58,9 @@ def places(
     ranks = {row: 1 + sum(other > merit for other in merits.values()) for row, merit in merits.items()}
     order = sorted(ranks, key=ranks.__getitem__)
     p = dict(zip(order[1:], sample[order].against_first(direction).tolist(), strict=True)) if order[1:] else {}
-    ties = dict.fromkeys(order, 1)
-    rest = [row for row in p if p[row] <= LEVEL]
-    while rest:
-        ties |= dict.fromkeys(rest, ties[rest[0]] + 1)
-        later = sample[rest].against_first(direction, _FLIPS_FOR_A_VERDICT) if rest[1:] else np.empty(0)
-        rest = [row for row, each in zip(rest[1:], later, strict=True) if each <= LEVEL]
+    ties = tie_groups(
+        order, lambda rest: p.values() if rest == order else sample[rest].against_first(direction, _FLIPS_FOR_A_VERDICT)
+    )
     return [
         Place(values.get(row), ranks.get(row), None if math.isnan(low) else (low, high), p.get(row), ties.get(row))
         for row, (low, high) in enumerate(sample.intervals().tolist())

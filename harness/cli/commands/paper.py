@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from ...console import warn
 from ...errors import InputError
+from ...limits import MAX_FIGURE_IMAGES
 from .. import flags
 from ..standing import open_workspace
 from .boards import ChooseBy, ChooseOn, Data, Out, Protocol, Sort, Split, System
@@ -68,7 +69,9 @@ def examples(
     names: Annotated[list[str], Argument(metavar="RUN...", help="Runs of one board.")],
     out: Picture = Path("examples.pdf"),
     ids: Annotated[str, Option("--ids", metavar="A,B", help="These images, in place of random ones.")] = "",
-    images: Annotated[int, Option("--images", metavar="N", min=1, max=20, help="How many random images.")] = 3,
+    images: Annotated[
+        int, Option("--images", metavar="N", min=1, max=MAX_FIGURE_IMAGES, help="How many random images.")
+    ] = 3,
     seed: Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")] = 0,
     split: Split = None,
 ) -> None:

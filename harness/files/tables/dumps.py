@@ -120,7 +120,7 @@ def failure_of(row: Members) -> Missing | None:
     error = follow(row, "error")
     error = follow(body, "error") if error in (None, ABSENT) else error
     reason = _first_text(error, "", "message", "error.message", "code") if error not in (None, ABSENT) else None
-    if not reason and status not in (None, "200"):
+    if not reason and status not in (None, "200", "200.0"):
         reason = f"status {status}"
     if not reason and ending.startswith(("abort", "error", "content_filter", "failed", "cancelled")):
         reason = f"ended in {ending}"
