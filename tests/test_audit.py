@@ -92,3 +92,13 @@ def test_grades_give_kendalls_tau(audit):
 )
 def test_a_bad_table_is_refused(audit, rows, said):
     assert said in audit("--ratings", table(rows), status=2).err
+
+
+def test_a_title_above_the_ratings_changes_nothing_and_odd_rows_are_named(audit):
+    rows = [(gold, " ".join(gold.split()[: 2 + at % 7]), at % 5) for at, gold in enumerate(GOLD)]
+    rows = [("Reference", "Candidate", "Rating"), *rows]
+    clean = audit("--ratings", table(rows), "--json")
+    for title in ([("Our ratings",), ()], [("Exported", "2026-01-05")], [("Our ratings", "", "")]):
+        assert audit("--ratings", table(title + rows), "--json").json["metrics"] == clean.json["metrics"]
+    said = audit("--ratings", table([*rows, (GOLD[0], "Me\u0301nie\u0300re", 1), ("Total", "", 13)])).err
+    assert "line 26: accents" in said and "line 27: a caption is empty" in said and "count as" not in clean.err

@@ -11,17 +11,21 @@ from typing import Any
 import numpy as np
 
 from ..boards.statistics.means import BOUNDS, SEED
+from ..console import warn
 from ..data.split import Split
 from ..errors import InputError
 from ..execution.lists import as_split
-from ..files.problems import excerpt, refuse
+from ..files.problems import at_lines, excerpt, refuse
 from ..files.reading import read_rows
+from ..files.suspicions import damage_in_transit
+from ..files.tables.columns import Columns
 from ..workspace.home import Workspace
 from .ratings import is_saved_review, read_ratings
 from .shares import share_of
 from .trials import Judges
 
 _PAIRS, _GRADES = ("reference", "a", "b", "preferred"), ("reference", "candidate", "rating")
+_HEADER = Columns(["reference"], {"preferred": None, "rating": None}, ",".join(_GRADES))
 _PREFERRED = {"a": 1.0, "b": 0.0, "tie": 0.5}
 _RESAMPLES = 500
 
@@ -62,7 +66,8 @@ def read_rated(workspace: Workspace, paths: Sequence[Path]) -> Rated:
 
 
 def _from_table(path: Path) -> Rated:
-    rows = [(line, {name.strip().lower(): cell for name, cell in cells.items()}) for line, cells in read_rows(path)]
+    named = read_rows(path, _HEADER)
+    rows = [(line, {name.strip().lower(): cell for name, cell in cells.items()}) for line, cells in named]
     names = next((names for names in (_PAIRS, _GRADES) if rows[0][1].keys() >= set(names)), None)
     if names is None:
         raise InputError(
@@ -83,7 +88,20 @@ def _from_table(path: Path) -> Rated:
         for column, caption in zip(rated.captions, captions, strict=True):
             column.append(caption)
     refuse(problems)
+    _warn_of_odd_texts(path, [line for line, _ in rows], rated)
     return rated
+
+
+def _warn_of_odd_texts(path: Path, lines: list[int], rated: Rated) -> None:
+    found = defaultdict(list)
+    for line, references, *captions in zip(lines, rated.references, *rated.captions, strict=True):
+        doubts = {damage_in_transit(text) if text else "a caption is empty" for text in (*references, *captions)}
+        for doubt in sorted(filter(None, doubts)):
+            found[doubt].append(line)
+    for doubt, where in found.items():
+        warn(
+            f"{at_lines(path, where)}: {doubt}. Such rows count as they are, so correct or remove any that should not."
+        )
 
 
 def _number(text: str) -> float:

@@ -30,15 +30,18 @@ def read_table(path: Path, columns: Columns) -> Table:
     return table
 
 
-def read_rows(path: str | Path) -> list[NamedRow]:
-    """Every cell of a table with a header, or of JSON objects, by its column's name. No column need hold ids."""
+def read_rows(path: str | Path, header: Columns | None = None) -> list[NamedRow]:
+    """Every cell of a table with a header, or of JSON objects, by its column's name. No column need hold ids.
+
+    Below a title, the header is found by the names in `header`, or else by the usual ones of an id and a caption.
+    """
     path, columns = Path(path), label_columns(None, GoldColumns(by_line=True, has_flags=False))
     text = table_text(path)
     with without_garbage_collection():
         if is_json(text):
             rows = named_objects(documents_in(text, path, columns), text, path, columns)
         else:
-            rows = named_records(text, path, label_columns(None)) if text.strip() else []
+            rows = named_records(text, path, header or label_columns(None)) if text.strip() else []
     if not rows:
         raise InputError(f"{path} has no rows. Expected a line that names the columns, and a row an image below it.")
     return rows
