@@ -30,6 +30,13 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
+def warn_once(message: str, told: dict[str, object]) -> None:
+    """`told` remembers the warnings that were given. Threads may share it, since setdefault is atomic."""
+    mine = object()
+    if told.setdefault(message, mine) is mine:
+        warn(message)
+
+
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a progress bar, and yield the function that advances it by a number of steps."""

@@ -20,8 +20,6 @@ from ..errors import HarnessError, InputError
 if TYPE_CHECKING:
     from ..execution.job import Outcome
 
-FEW_CHANGED = 0.25
-
 
 def print_json(value: object) -> None:
     print(json.dumps(value, indent=1))
@@ -62,6 +60,8 @@ def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
 
 def _note_weak_guidance(summaries: Sequence[dict[str, Any]]) -> None:
     """Of the strongest run only, since a sweep is meant to have weak ones."""
+    from ..store.records import FEW_CHANGED
+
     guided = [row for row in summaries if {"changed", "penalty"} <= row["stats"].keys()]
     strongest = max(guided, key=lambda row: row["stats"]["changed"], default=None)
     if strongest and strongest["stats"]["changed"] < FEW_CHANGED:

@@ -1,5 +1,6 @@
 """The two sets of defaults that commands have had. No later release adds another."""
 
+from collections.abc import Container
 from pathlib import Path
 
 from ..errors import InputError
@@ -36,6 +37,11 @@ def defaults_named(release: object) -> str:
     if (name := str(release).removesuffix(".0")) not in _DEFAULTS_OF:
         raise InputError(f"There are no defaults {release!r}. Give {FIRST}, or {LATEST} for every later release's.")
     return _DEFAULTS_OF[name]
+
+
+def release_of_run(fields: Container[str]) -> str:
+    """Of a run.json from before 0.3. Both releases call themselves 0.1.0, so a key of 0.2 tells."""
+    return LATEST if "unkeyed" in fields else FIRST
 
 
 def changed_defaults(system: str, size: str | None, defaults: str) -> dict[str, object]:

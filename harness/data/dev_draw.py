@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from ..disk import digest, read_json, write_json
 from ..errors import InputError
 from ..workspace.home import FORMAT, Workspace, check_format
+from .split import numbered
 from .stratify import stratify
 
 DEV_SHARE = 0.1
@@ -15,8 +16,7 @@ class DevDraw:
 
     def __init__(self, workspace: Workspace, ids: Iterable[str], groups: Mapping[str, str]) -> None:
         self._ids = sorted(ids)
-        numbers: dict[str, int] = {}
-        self._groups = [numbers.setdefault(groups[each], len(numbers)) for each in self._ids] if groups else None
+        self._groups = numbered(groups[each] for each in self._ids) if groups else None
         self.path = workspace.splits / f"dev-{digest(self._ids, *filter(None, [self._groups]))[:16]}.json"
 
     def record(self, dataset: str, concepts: Mapping[str, Sequence[str]]) -> None:

@@ -61,12 +61,7 @@ def open_gold_file(
     # Each split and each chosen column of a file has a board of its own.
     title = ":".join(filter(None, [path.stem, split_name(asked.split or ""), asked.value]))
     dataset = Dataset(path, workspace, Layout(title, {GOLD: dict.fromkeys(reader.by_task, (path,))}), reader)
-    if free_labels:
-        gold = reader.by_task["concepts"].values
-        spellings: dict[str, str] = {}
-        for image_id, given in gold.items():
-            gold[image_id] = list(dict.fromkeys(spellings.setdefault(label.upper(), label) for label in given))
-        dataset.free_labels, dataset.concept_names = True, {label: label for label in spellings.values()}
+    dataset.free_labels = free_labels
     return dataset
 
 

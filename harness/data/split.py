@@ -1,6 +1,6 @@
 """A split's ids, labels and images, as plug-ins see them."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -82,6 +82,12 @@ def has(split: Split, field: str) -> bool:
         return getattr(split, field) is not None
     except Absent:
         return False
+
+
+def numbered(groups: Iterable[Hashable]) -> list[int]:
+    """A number in place of each patient, counted from the first to appear."""
+    numbers: dict[Hashable, int] = {}
+    return [numbers.setdefault(group, len(numbers)) for group in groups]
 
 
 def has_several_references(split: Split) -> bool:

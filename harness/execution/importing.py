@@ -7,13 +7,13 @@ from pathlib import Path
 from ..data.gold_file import GOLD
 from ..data.run_file import Reading, read_run_file
 from ..disk import digest
-from ..errors import InputError, Unavailable
+from ..errors import InputError
 from ..store.earlier.misread_gold import drop_misread
 from ..store.predictions import PredictionRow
 from ..store.runs import RunRecord, now, save_run
 from .job import Job, Outcome
 from .machine import describe_machine
-from .rescoring import score_outcomes
+from .rescoring import check_scorable, score_outcomes
 
 
 def score_files(job: Job, paths: Sequence[Path], reading: Reading) -> list[Outcome]:
@@ -27,8 +27,7 @@ def score_files(job: Job, paths: Sequence[Path], reading: Reading) -> list[Outco
     files = [read_run_file(path, job.dataset, settings.split, settings.limit, reading) for path in paths]
     for file in files:
         getattr(job.split(file.task), file.task)
-        if not job.run_scorer(file.task).metrics:
-            raise Unavailable("No metric of the protocol can run. Follow the remedies above, or choose --metrics.")
+        check_scorable(job, file.task)
     stems = [path.stem for path in paths]
     # Each column of a file is a system of its own.
     column = [reading.column] if reading.column else []

@@ -61,12 +61,16 @@ def score_outcomes(job: Job, outcomes: list[Outcome]) -> list[Outcome]:
     return outcomes
 
 
+def check_scorable(job: Job, task: str) -> None:
+    if not job.run_scorer(task).metrics:
+        raise Unavailable("No metric of the protocol can run. Follow the remedies above, or choose --metrics.")
+
+
 def _labelled(job: Job, task: str) -> Split:
     split = job.split(task)
     if not has(split, task):
         raise InputError(f"{job.dataset.root} has no gold {task} for {split.name}. Name their file with --gold.")
-    if not job.run_scorer(task).metrics:
-        raise Unavailable("No metric of the protocol can run. Follow the remedies above, or choose --metrics.")
+    check_scorable(job, task)
     return split
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ..compat.releases import FIRST, LATEST, defaults_named
+from ..compat.releases import FIRST, LATEST, defaults_named, release_of_run
 from ..disk import read_json, write_json
 from ..errors import InputError
 from ..workspace.home import FORMAT, Workspace, check_format
@@ -49,7 +49,7 @@ def _writings(workspace: Workspace) -> Iterator[tuple[str, str]]:
         with suppress(OSError, *MALFORMED):
             run = read_json(folder / "run.json")
             if not run.get("imported"):
-                yield str(run["created"]), LATEST if "unkeyed" in run else FIRST
+                yield str(run["created"]), release_of_run(run)
                 for each in read_json(folder / "scores.json")["evaluations"]:
                     yield str(each["time"]), LATEST if "variety" in each else FIRST
     for path in workspace.models.glob("[!.]*/model.json"):

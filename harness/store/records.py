@@ -11,6 +11,8 @@ SAMPLE_SEED = "sample_seed"
 SEED_STEP = 1000
 """What each repeat adds to every seed. Wide, so that the repeats of an ensemble of seeds 1, 2 and 3 share no member."""
 SEEDS = 2**32
+FEW_CHANGED = 0.25
+"""Where a smaller share of the captions changed, a comparison can show little."""
 
 
 class StoredFile(BaseModel):
@@ -52,10 +54,6 @@ class Ancestor(BaseModel):
         """Its options with the seeds of repeat 0."""
         moved = ["seed"] * bool(self.seeded) + [SAMPLE_SEED] * (SAMPLE_SEED in self.corrections)
         return self.options | {name: (self.options[name] - SEED_STEP * repeat) % SEEDS for name in moved}
-
-    def asked_seed(self, repeat: int) -> int:
-        """The seed of repeat 0."""
-        return (self.options["seed"] - SEED_STEP * repeat) % SEEDS
 
 
 class Choice(BaseModel):

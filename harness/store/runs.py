@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..compat.releases import FIRST, LATEST
+from ..compat.releases import release_of_run
 from ..console import warn
 from ..disk import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
 from ..workspace.fingerprints import Fingerprints
@@ -132,8 +132,7 @@ def read_run(folder: Path, workspace: Workspace | None = None) -> Run:
     for name in run.files(evaluations):
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
-    # Both earlier releases call themselves 0.1.0, so a key of 0.2 tells.
-    record.defaults = record.defaults or (LATEST if "unkeyed" in fields else FIRST)
+    record.defaults = record.defaults or release_of_run(fields)
     if workspace:
         relabel(record, kept_defaults(workspace))
     return run

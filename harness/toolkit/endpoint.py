@@ -20,7 +20,7 @@ from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, model_validator
 
-from ..console import say, warn
+from ..console import say, warn, warn_once
 from ..disk import digest, digest_bytes, write_atomically
 from ..errors import HarnessError, InputError, require
 from ..files.thinking import begins_in_a_thought
@@ -129,14 +129,10 @@ class ChatEndpoint:
         if self._begins_in_a_thought:
             return [replace(reply, answer="") if reply.may_be_a_thought else reply for reply in replies]
         if replies and all(reply.may_be_a_thought for reply in replies):
-            self._warn_once(f"If {self._model} reasons before it answers, those are its thoughts. Raise max_tokens.")
+            warn_once(
+                f"If {self._model} reasons before it answers, those are its thoughts. Raise max_tokens.", self._warned
+            )
         return replies
-
-    def _warn_once(self, message: str) -> None:
-        mine = object()
-        # setdefault is atomic, and requests run in threads.
-        if self._warned.setdefault(message, mine) is mine:
-            warn(message)
 
     def _file_of(self, messages: list[Any], settings: Mapping[str, object]) -> Path:
         name = digest(self._url, self._model, messages, settings)
@@ -209,7 +205,9 @@ class ChatEndpoint:
         if "max_tokens" in self._rejected and "max_tokens" in sent:
             sent.setdefault("max_completion_tokens", sent.pop("max_tokens"))
         if "temperature" in self._rejected and sent.get("temperature") == 0:
-            self._warn_once(f"{self._model} does not accept temperature 0, so its replies are drawn at its own.")
+            warn_once(
+                f"{self._model} does not accept temperature 0, so its replies are drawn at its own.", self._warned
+            )
             del sent["temperature"]
         return sent
 

@@ -73,18 +73,16 @@ class _FactMetric(harness.Metric):
             kept[:] = [*kept[1 - _KEPT_RUNS :], (key, columns)]
         values, foreign_references, foreign_candidates = columns
         notes = []
-        if foreign_references:
+        if foreign_references and self.name == "facts":
             notes.append(f"{foreign_references} of the references are not English, so their images are not covered.")
-        if foreign_candidates:
+        if foreign_candidates and self.name == "facts":
             notes.append(
                 f"{foreign_candidates} of the captions are not English: facts gives them 0, and no rate covers them."
             )
         column = values[COLUMNS.index(self.name)]
         if all(map(math.isnan, column)):
             notes.append("It covers none of these images.")
-        return harness.Scores(
-            column, notes=notes if self.name == "facts" else notes[-1:] * all(map(math.isnan, column))
-        )
+        return harness.Scores(column, notes=notes)
 
 
 class Facts(_FactMetric):

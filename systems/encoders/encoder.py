@@ -154,6 +154,7 @@ class FrozenEncoder:
     """A part's `encoder` option, loaded only for an image whose features are not cached."""
 
     def __init__(self, part: harness.Part, *described: Any) -> None:
+        # A plug-in of release 0.2 passes a digest of its code before these.
         checkpoint, size, pooling = described[-3:]
         code = _SHARED_FEATURES if part.version == "1" else part.source_digest
         self._cache, self._device = part.cache, part.device

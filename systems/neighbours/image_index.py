@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ..encoders.encoder import FrozenEncoder
 
 POOLS = {"train": ("train",), "final": ("train", "valid"), "all": ("train", "valid", "dev")}
+# A plug-in of release 0.2 may import this and pass it to FrozenEncoder, which ignores it.
 SHARED_FEATURES = ""
 
 

@@ -9,6 +9,7 @@ from ...console import warn
 from ...errors import InputError
 from ...files.problems import counted
 from ...store.lookup import display_name
+from ...store.records import FEW_CHANGED
 from ...store.runs import Evaluation, Run
 from ...workspace.home import Workspace
 from ..marks import Sources, marks_of
@@ -18,7 +19,6 @@ from ..statistics.means import FLIPS, paired_gaps
 from ..statistics.resampling import Resampler
 from .rates import RATES, with_rates
 
-_FEW_CHANGED = 0.25
 _STRENGTHS = {"alpha": 0.5, "reward": 4}
 """The options that set how hard guidance pulls, each with a value that changed most captions."""
 
@@ -163,14 +163,14 @@ def _on_few_changes(first: Row, second: Row) -> list[str]:
         for one, other in pairs
         for ours, theirs in zip(one.run.predictions(), other.run.predictions(), strict=True)
     ]
-    if (share := sum(differing) / len(differing)) >= _FEW_CHANGED:
+    if (share := sum(differing) / len(differing)) >= FEW_CHANGED:
         return []
     amount = "no caption" if not share else f"only {sum(differing):,} of {len(differing):,} captions"
     over_seeds = " over their seeds" * (len(differing) > first.run.record.images)
     fact = f"The two differ in {amount}{over_seeds}, so this comparison can show little."
     records = [row.run.record for row in (first, second)]
     # Two runs that each changed many captions are merely alike, and a stronger pull would not part them.
-    if any(record.stats.get("changed", 0) >= _FEW_CHANGED for record in records):
+    if any(record.stats.get("changed", 0) >= FEW_CHANGED for record in records):
         return [fact]
     for option, enough in _STRENGTHS.items():
         if strengths := [value for each in records if isinstance(value := each.options.get(option), int | float)]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from ...data.split import numbered
 from ..model import LEVEL, without_rounding_noise
 from .sample import Sample
 
@@ -49,8 +50,7 @@ def places(
     """
     if not np.size(scores):
         return [Place(None, None, None, None, None)] * len(scores)
-    numbers: dict[Hashable, int] = {}
-    patients = None if groups is None else np.array([numbers.setdefault(each, len(numbers)) for each in groups])
+    patients = None if groups is None else np.array(numbered(groups))
     sample, direction = Sample(np.asarray(scores, dtype=float), pooling, patients), 1 if higher_is_better else -1
     values = {row: value for row, value in enumerate(sample.totals().tolist()) if not math.isnan(value)}
     levels = without_rounding_noise(values.values())

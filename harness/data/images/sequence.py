@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, overload
 
-from ...console import progress, warn
+from ...console import progress, warn_once
 from ...disk import digest, digest_bytes
 from ...errors import InputError
 from ...files.problems import some
@@ -114,14 +114,7 @@ def batch_of(images: Images, ids: Sequence[str]) -> Images:
 def note_first_only(images: Images) -> None:
     """Say that the plug-in at work leaves out the other images of a study."""
     if _readers:
-        _warn_once(images._source, f"{_readers[-1]} sees only the first image of each study.")
-
-
-def _warn_once(source: ImageSource, message: str) -> None:
-    mine = object()
-    # setdefault is atomic, and images are read in threads.
-    if source.told.setdefault(message, mine) is mine:
-        warn(message)
+        warn_once(f"{_readers[-1]} sees only the first image of each study.", images._source.told)
 
 
 def images_digest(images: Images) -> str:
@@ -177,4 +170,4 @@ def check_images(images: Images) -> None:
         remark = os.fsencode(some(found.frames, 3))
         cache.put(key, remark)
     if remark:
-        _warn_once(images._source, f"Of several DICOM frames, the middle one is used: {os.fsdecode(remark)}.")
+        warn_once(f"Of several DICOM frames, the middle one is used: {os.fsdecode(remark)}.", images._source.told)

@@ -3,8 +3,7 @@
 import os
 import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Sequence
 from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,49 +14,15 @@ from ...errors import InputError
 from ...files.problems import some
 from ...files.text import ARCHIVE_ERRORS
 from ...workspace.home import Workspace
-from .dicom import MARK_END, is_dicom
+from .dicom import MARK_END
+from .file_names import DICOM_SUFFIXES, id_of_dicom, id_of_file, is_hidden, path_parts, start_of_file
 from .pictures import decode, is_beyond_pillow
 
 if TYPE_CHECKING:
     from PIL import Image
 
-_SUFFIXES = frozenset(["jpg", "jpeg", "png", "tif", "tiff", "bmp", "webp", "gif"])
-_DICOM_SUFFIXES = ("dcm", "dicom")
 _MAY_BE_DEEP = (".png", ".tif", ".tiff")
 _MAX_BYTES = 2_000_000_000
-
-
-def id_of_file(name: str) -> str | None:
-    """None for DICOM and whatever is no image, such as the ._ files that macOS leaves."""
-    stem, _, suffix = _parts(name)[2].rpartition(".")
-    return stem if stem and suffix.lower() in _SUFFIXES and stem[0] != "." else None
-
-
-def _parts(name: str) -> tuple[str, str, str]:
-    """Windows zips may use backslashes."""
-    return name.replace("\\", "/").rpartition("/")
-
-
-def id_of_dicom(name: str, start_of: Callable[[str], bytes]) -> str | None:
-    """Scanners also write names without a suffix, such as IM0001 or a UID. Those files are told by their start."""
-    file = _parts(name)[2]
-    stem, dot, suffix = file.rpartition(".")
-    if not file or file[0] == "." or file.upper() == "DICOMDIR":
-        return None
-    if dot and not suffix.isdigit():
-        return stem if suffix.lower() in _DICOM_SUFFIXES else None
-    with suppress(*ARCHIVE_ERRORS):
-        return file if is_dicom(start_of(name)) else None
-    return None
-
-
-def start_of_file(path: str) -> bytes:
-    with open(path, "rb") as file:
-        return file.read(MARK_END)
-
-
-def is_hidden(folder: str) -> bool:
-    return folder == "__MACOSX" or (folder.startswith(".") and folder != ".")
 
 
 class ImageSource:
@@ -71,7 +36,7 @@ class ImageSource:
     def views_of(self, example: str) -> Sequence[str]:
         """The ids of its images."""
         stem, dot, suffix = example.rpartition(".")
-        return (stem if dot and suffix.lower() in _DICOM_SUFFIXES and example not in self.names else example,)
+        return (stem if dot and suffix.lower() in DICOM_SUFFIXES and example not in self.names else example,)
 
     def holds(self, example: str) -> bool:
         return all(view in self.names for view in self.views_of(example))
@@ -188,9 +153,9 @@ class ImageSource:
 
         for name in sorted(files):
             if image_id := id_of_file(name):
-                pictures[rank(_parts(name)[0])].append((image_id, name))
+                pictures[rank(path_parts(name)[0])].append((image_id, name))
             elif image_id := id_of_dicom(name, self.start_of):
-                scans[rank(_parts(name)[0])].append((image_id, name))
+                scans[rank(path_parts(name)[0])].append((image_id, name))
         if not (ranks := [each for each in pictures if each] or [each for each in scans if each]):
             return {}
         found = self._one_each(pictures[min(ranks)])

@@ -9,7 +9,7 @@ from pathlib import Path
 from ...errors import InputError
 from ...files.labels import TASKS
 from ...files.problems import some
-from ..images.sources import id_of_dicom, is_hidden, start_of_file
+from ..images.file_names import id_of_dicom, is_hidden, start_of_file
 from .discovery import Discovery, discover, first_image
 from .label_reader import LabelReader
 from .naming import SPLITS, Share, is_usual, share_of_path, words_in

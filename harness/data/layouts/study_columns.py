@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ...errors import InputError, suggest
 from ...files.problems import excerpt, some
-from ...files.tables.columns import plain_name
+from ...files.tables.names import SPLIT_NAMES, plain_name
 
 # In order of preference, where one can be preferred without changing a score.
 _PREFERRED = {
     "id": "id|studyid|study|uid|imageid|dicomid",
     "patient": "patientid|patient|subjectid|subject|groupid|group",
-    "split": "split|subset|partition|set",
+    "split": "|".join(SPLIT_NAMES),
 }
 _ALONE = {
     "images": "(image|img)?(path|file|filename)s?|images?|imgs?",

@@ -10,7 +10,7 @@ from ...console import activity, warn
 from ...data.dataset import Dataset
 from ...data.gold_file import gold_columns
 from ...data.run_file import warn_if_gold
-from ...data.split import Split, field_digest, has
+from ...data.split import Split, field_digest, has, numbered
 from ...disk import digest, digest_bytes, write_atomically
 from ...errors import HarnessError
 from ...files.values import Label
@@ -107,8 +107,7 @@ class RunScorer:
         """As numbers, so that no patient's id reaches a run or an export."""
         if self._split.groups is None:
             return None
-        numbers: dict[str, int] = {}
-        rows = [numbers.setdefault(group, len(numbers)) for group in self._split.groups]
+        rows = numbered(self._split.groups)
         return store_lines(run.folder, f"scores/groups-{digest(rows)[:12]}.jsonl", rows)
 
     def _concepts_read(self, ready: ReadyMetric) -> list[str]:
