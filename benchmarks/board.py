@@ -19,7 +19,7 @@ import numpy as np
 
 from harness.store.kept_defaults import keep_defaults
 from harness.store.variety import Variety
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
 from stored_runs import store

@@ -16,8 +16,8 @@ from typing import Any
 import harness
 from harness.execution.choosing import merged
 from harness.execution.job import Job
-from harness.settings import Settings
-from harness.suites import load_suite, sweeps_of
+from harness.execution.settings import Settings
+from harness.execution.suites import load_suite, sweeps_of
 from harness.systems.prompts.context import prompts
 
 SMOLVLM = "vlm(model=HuggingFaceTB/SmolVLM-256M-Instruct, image_size=256, tiling=false, precision={})"

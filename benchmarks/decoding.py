@@ -17,8 +17,8 @@ from typing import Any
 import harness
 from harness.execution.choosing import merged
 from harness.execution.job import Job
-from harness.settings import Settings
-from harness.suites import load_suite, sweeps_of
+from harness.execution.settings import Settings
+from harness.execution.suites import load_suite, sweeps_of
 
 EXAMPLE = Path(__file__).resolve().parent.parent / "examples" / "penalty.py"
 

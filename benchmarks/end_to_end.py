@@ -14,7 +14,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from harness.files import read_labels
+from harness.data.files import read_labels
 from harness.systems.captioners.overlap import mean_rouge
 
 

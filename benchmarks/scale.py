@@ -17,7 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.files import read_labels
+from harness.data.files import read_labels
 from harness.systems.taggers.genetic import Fitness, evolve
 from harness.systems.tags.expression_strength import expressions, tag_statistics
 from harness.toolkit.neighbours import nearest, unit

@@ -31,10 +31,10 @@ from harness.diagnostics.verify_environment import reference_python, run
 from harness.execution.importing import score_files
 from harness.execution.job import Job
 from harness.execution.scoring.metric_set import total_of
+from harness.execution.settings import load_settings
 from harness.metrics.concepts import BODY_REGIONS, MODALITIES
-from harness.settings import load_settings
+from harness.store.workspace import Workspace
 from harness.toolkit import preprocess
-from harness.workspace.home import Workspace
 
 ROWS = (
     "cold",

@@ -15,17 +15,17 @@ __version__ = "0.3.0"
 if TYPE_CHECKING:
     from . import toolkit
     from .api import evaluate, score, score_concepts, score_texts
-    from .boards.api import compare, leaderboard, predictions
-    from .checkpoints.finding import locate
+    from .api.boards import compare, leaderboard, predictions
     from .console import progress, warn
     from .data.images import Images
     from .data.split import Split, Training
+    from .disk.cache import Cache
     from .errors import HarnessError, InputError, Unavailable, require
     from .plugins.expression import spec
     from .plugins.metric import Metric, Protocol, Scores
     from .plugins.options import Added, CaptionerRef, Checkpoint, Options, PredictOnly, TaggerRef
     from .plugins.system import Captioner, Part, Prediction, Prompt, Tagger
-    from .workspace.cache import Cache
+    from .toolkit.checkpoints.finding import locate
 
 __all__ = [
     "Added",
@@ -67,8 +67,8 @@ __all__ = [
 # Imported on first use, so that `harness --help` starts at once.
 _HOMES = {
     "api": "evaluate score score_concepts score_texts",
-    "boards.api": "compare leaderboard predictions",
-    "checkpoints.finding": "locate",
+    "api.boards": "compare leaderboard predictions",
+    "toolkit.checkpoints.finding": "locate",
     "console": "progress warn",
     "data.images": "Images",
     "data.split": "Split Training",
@@ -77,7 +77,7 @@ _HOMES = {
     "plugins.metric": "Metric Protocol Scores",
     "plugins.options": "Added CaptionerRef Checkpoint Options PredictOnly TaggerRef",
     "plugins.system": "Captioner Part Prediction Prompt Tagger",
-    "workspace.cache": "Cache",
+    "disk.cache": "Cache",
 }
 
 if not TYPE_CHECKING:

@@ -11,9 +11,9 @@ from pathlib import Path
 import harness
 from harness.data.split import Absent
 from harness.execution.scoring.metric_set import MetricSet
-from harness.registry import Registry
-from harness.settings import load_settings
-from harness.workspace.home import Workspace
+from harness.execution.settings import load_settings
+from harness.plugins.registry import Registry
+from harness.store.workspace import Workspace
 
 WORDS = (
     "axial chest CT scan showing a large mass in the left right lung liver with pleural effusion and no fracture "

@@ -79,8 +79,8 @@ def declared(options):
 
 def defaults(over):
     """`over(cls, size)` gives the defaults that take the place of the declared ones."""
+    from harness.execution.settings import Settings
     from harness.plugins.registry import Registry
-    from harness.settings import Settings
 
     registry = Registry()
     for name, cls in registry.systems.items():

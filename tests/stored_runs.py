@@ -5,11 +5,11 @@ import csv
 import numpy as np
 from PIL import Image
 
-from harness.disk import digest, digest_bytes, json_lines, write_atomically
+from harness.disk.writing import digest, digest_bytes, json_lines, write_atomically
 from harness.plugins.pooling import pool
 from harness.store.records import Ancestor, Evaluation, RunRecord, ScoreRecord
 from harness.store.runs import now, save_evaluation, save_run, store_lines
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 
 def store(label, scores, *, split="test", task="captions", alpha=None, values=None, gold=None, **fields):

@@ -15,7 +15,7 @@ import harness
 from harness.boards.analysis.sweeps import sweeps_of
 from harness.boards.ranking import build_boards
 from harness.store.records import Ancestor
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 CT, MRI = "C0040405", "C0024485"
 GOLD = [[CT, "C1"], [CT], [CT, "C1"], [MRI]]

@@ -15,7 +15,7 @@ from contests import GOLD, ROOT, as_csv, edit_settings, guesses, part, rows, sta
 from PIL import Image
 
 from harness.challenge import packaging
-from harness.identity.built_in import built_ins
+from harness.plugins.identity.built_in import built_ins
 
 BUNDLE = ("challenge", "bundle", ROOT, "--out", "bundle.zip")
 

@@ -14,10 +14,10 @@ import harness
 from harness.compat.releases import FIRST, LATEST
 from harness.execution.job import Job
 from harness.execution.running.describing import _ancestor
-from harness.settings import load_settings
+from harness.execution.settings import load_settings
+from harness.execution.suites import load_suite
 from harness.store.records import RunRecord
 from harness.store.relabelling import relabel
-from harness.suites import load_suite
 
 WORKSPACES = Path(__file__).with_name("workspaces")
 PLUGIN = """

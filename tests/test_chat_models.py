@@ -14,9 +14,9 @@ from mock_endpoint import serving
 from PIL import Image
 
 import harness
+from harness.data.files.thinking import decode_answer
 from harness.execution.job import Job
-from harness.files.thinking import decode_answer
-from harness.settings import Settings
+from harness.execution.settings import Settings
 from harness.systems.models.chat import Chat
 
 GREEDY = {"beams": 1, "min_tokens": 0, "max_tokens": 6, "prompt": "the lung"}

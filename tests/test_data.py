@@ -12,9 +12,9 @@ from test_images import encoded
 
 from harness import InputError
 from harness.data.dataset import open_dataset
+from harness.data.files import read_labels
 from harness.data.stratify import stratify
-from harness.files import read_labels
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 CLEF_2023 = "ImageCLEFmedical_Caption_2023_"
 LAYOUTS = {

@@ -9,7 +9,7 @@ from scipy import ndimage
 from scipy.spatial.distance import cdist
 
 from harness.data.dataset import open_dataset
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 DRAW = (
     "import sys; from harness.data.demo import demo_folder; from harness.store.workspace import Workspace; "

@@ -21,7 +21,7 @@ from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut
 from harness import InputError
 from harness.data.dataset import open_dataset
 from harness.data.images.pictures import decode
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 # Not pydicom.data's functions, which download the samples that are not bundled.
 SAMPLES = Path(pydicom.__file__).parent / "data" / "test_files"

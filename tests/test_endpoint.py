@@ -13,7 +13,7 @@ from PIL import Image, ImageCms
 
 import harness
 from harness import toolkit
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 KEY = "sk-synthetic/0123456789abcdef"
 PROMPTS = [f"prompt {number}" for number in range(12)]

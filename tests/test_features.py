@@ -9,9 +9,9 @@ import torch
 
 import harness
 from harness import toolkit
+from harness.disk import packs
 from harness.execution.job import Job
-from harness.settings import load_settings
-from harness.workspace import packs
+from harness.execution.settings import load_settings
 
 WIDTH = 25_000
 

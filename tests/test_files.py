@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from harness import InputError
-from harness.files import read_concept_names, read_labels
-from harness.files.labels import read_ids
+from harness.data.files import read_concept_names, read_labels
+from harness.data.files.labels import read_ids
 
 CAPTIONS = {
     "img_001": "Chest film, left; 3 × 2 cm | µ",
@@ -260,7 +260,7 @@ def test_files_over_the_limit_are_refused_by_their_stated_size():
 
 
 def test_files_that_state_no_size_are_capped_too(monkeypatch):
-    monkeypatch.setattr("harness.files.text.MAX_FILE_BYTES", 1000)
+    monkeypatch.setattr("harness.data.files.text.MAX_FILE_BYTES", 1000)
     with pytest.raises(InputError, match="over 512 MB"):
         read_labels(write(gzip.compress(b"a1," + b"x" * 2000)))
 

@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from test_files import CAPTIONS, FORMS, table, write
 
 from harness import InputError
-from harness.files import read_concept_names, read_labels
-from harness.files.submissions.checking import check_submission
-from harness.files.submissions.editions import Order, choose_edition
-from harness.files.submissions.writing import submission_bytes
+from harness.data.files import read_concept_names, read_labels
+from harness.data.files.submissions.checking import check_submission
+from harness.data.files.submissions.editions import Order, choose_edition
+from harness.data.files.submissions.writing import submission_bytes
 
 seeded = settings(
     max_examples=int(os.environ.get("FUZZ_EXAMPLES", 150)),

@@ -11,8 +11,8 @@ from test_files import table, write
 
 import harness
 from harness import InputError
-from harness.files import read_labels, read_rows
-from harness.files.tables.columns import GoldColumns
+from harness.data.files import read_labels, read_rows
+from harness.data.files.tables.columns import GoldColumns
 
 IDS = ["img_1", "img_2", "img_3", "img_4"]
 GOLD = ["chest film clear", "liver cyst seen", "left knee intact", "brain scan normal"]

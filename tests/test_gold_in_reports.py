@@ -9,8 +9,8 @@ import pytest
 from stored_runs import noisy, store
 
 import harness
-from harness.disk import json_lines, parse_json_lines
-from harness.workspace.home import Workspace
+from harness.disk.writing import json_lines, parse_json_lines
+from harness.store.workspace import Workspace
 
 
 def unpacked(path):

@@ -18,8 +18,8 @@ from safetensors.torch import load_file
 from support import ROOT
 
 import harness
-from harness.checkpoints.finding import checkpoint_digest, download_size
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
+from harness.toolkit.checkpoints.finding import checkpoint_digest, download_size
 
 
 def files_of(folder):

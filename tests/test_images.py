@@ -21,7 +21,7 @@ from harness import InputError
 from harness.data.dataset import open_dataset
 from harness.data.images import check_images
 from harness.data.images.pictures import decode
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 # Six flat blocks, so that every turn and mirror differs and JPEG keeps them.
 GREY = np.kron(np.array([[0, 51, 102], [153, 204, 255]], np.uint8), np.ones((16, 16), np.uint8))

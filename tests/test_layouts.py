@@ -15,7 +15,7 @@ from miniature import rows_of
 
 import harness
 from harness.data.dataset import open_dataset
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 STEM = "ImageCLEFmedical_Caption_2026"
 PLUGIN = """

@@ -13,10 +13,10 @@ from safetensors.torch import load_file, save_file
 import harness
 from harness.data.split import subset
 from harness.execution.job import Job
+from harness.execution.settings import load_settings
 from harness.metrics import BertScore
 from harness.metrics.runtime import batching
 from harness.metrics.semantic import encoder, packed
-from harness.settings import load_settings
 
 ONLY = ("--metrics", "bertscore")
 

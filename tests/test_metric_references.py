@@ -12,7 +12,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import harness
 from harness.data.dataset import open_dataset
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 CANDIDATES = [f"lung {text}" for text in synthetic_captions(1, 20)]
 REFERENCES = [[f"{text} mass" for text in synthetic_captions(10 + image, 1 + image % 5)] for image in range(20)]

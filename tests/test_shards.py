@@ -11,7 +11,7 @@ from pyarrow import parquet
 
 from harness.data.dataset import open_dataset
 from harness.data.split import field_digest
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 
 @pytest.fixture(scope="module")

@@ -10,9 +10,9 @@ from support import ROOT
 
 import harness
 from harness.compat import releases
-from harness.identity.defaults import defaults_over
-from harness.identity.versions import neutral_options
-from harness.registry import Registry
+from harness.plugins.identity.defaults import defaults_over
+from harness.plugins.identity.versions import neutral_options
+from harness.plugins.registry import Registry
 
 RELEASED = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).with_name("snapshots").iterdir())}
 

@@ -16,7 +16,7 @@ import harness
 from harness.data.dataset import open_dataset
 from harness.data.split import field_digest
 from harness.data.stratify import stratify
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 PLUGIN = """
 import harness, numpy

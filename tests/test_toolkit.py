@@ -19,7 +19,7 @@ from test_decoding import Toy, language_model, prompt_for, vectors  # noqa: F401
 
 import harness
 from harness import toolkit
-from harness.identity.tools import TOOLS
+from harness.plugins.identity.tools import TOOLS
 
 EXAMPLES = ROOT / "examples"
 

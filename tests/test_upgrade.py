@@ -18,7 +18,7 @@ from support import ROOT, SHARED
 
 import harness
 from harness.store.kept_defaults import keep_defaults
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 PLUGIN = """
 import harness

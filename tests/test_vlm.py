@@ -14,7 +14,7 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import harness
-from harness.workspace.cache import Table
+from harness.disk.cache import Table
 
 PROMPT = "the lung"
 GREEDY = {"beams": 1, "min_tokens": 2, "max_tokens": 6, "prompt": PROMPT}

@@ -17,9 +17,9 @@ import miniature
 import mock_endpoint
 
 import harness
-from harness.identity.built_in import built_ins
-from harness.identity.tools import TOOLS
-from harness.identity.versions import files_behind, neutral_options, present_versions, tool_files, tools_behind
+from harness.plugins.identity.built_in import built_ins
+from harness.plugins.identity.tools import TOOLS
+from harness.plugins.identity.versions import files_behind, neutral_options, present_versions, tool_files, tools_behind
 
 LOCK = Path(__file__).with_name("version_lock.json")
 EXAMPLES = Path(__file__).resolve().parent.parent / "examples"

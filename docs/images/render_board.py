@@ -13,7 +13,7 @@ from rich.console import Console
 from harness.boards.ranking import build_boards
 from harness.reports.board_sheet import board_sheet
 from harness.reports.formats.terminal import print_sheets
-from harness.workspace.home import Workspace
+from harness.store.workspace import Workspace
 
 
 def main() -> None:

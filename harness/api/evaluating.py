@@ -8,7 +8,7 @@ from ..execution.job import summaries
 from ..execution.opening import open_job
 from ..execution.planning.asking import asked_runs
 from ..execution.planning.sweeps import own_options
-from ..settings import LATER_WORDS, load_settings
+from ..execution.settings import LATER_WORDS, load_settings
 from .arguments import PathLike, Plugins, sort_plugins
 
 

@@ -13,7 +13,7 @@ from ..execution.job import summaries
 from ..execution.lists import score_lists
 from ..execution.opening import open_job
 from ..execution.rescoring import runs_among, score_runs, where_predicted
-from ..settings import load_settings
+from ..execution.settings import load_settings
 from ..store.given_names import name_scored, names_for_files
 from .arguments import PathLike, Plugins, sort_plugins
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
-from ..disk import digest
+from ..data.files.problems import some
+from ..disk.writing import digest
 from ..errors import InputError, suggest
-from ..files.problems import some
 from ..store.lookup import display_label, without_alpha
 from ..store.records import Choice, RunRecord
 from .dev import board_on, twins_on

@@ -3,10 +3,10 @@
 from functools import cache
 from pathlib import Path
 
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import InputError
 from ..store.variety import Variety, training_wordings, variety_of
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .model import LEVEL, Board, Row, without_rounding_noise
 from .statistics.uncertainty import Uncertainty, board_cache
 

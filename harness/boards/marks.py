@@ -5,12 +5,12 @@ import os
 from pathlib import Path
 
 from ..compat import first_release
-from ..disk import digest_bytes
-from ..identity.declared import declared_by_built_in, raised_tools, version_in_file
+from ..disk.writing import digest_bytes
+from ..plugins.identity.declared import declared_by_built_in, raised_tools, version_in_file
 from ..store.earlier.faults import faults_of
 from ..store.earlier.misread_gold import misread
 from ..store.runs import Run, RunRecord
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .model import Board
 
 
@@ -19,7 +19,7 @@ def built_in_version(name: str) -> str | None:
     # A metric may compute its version, from its vocabulary.
     if not raised_tools() and not name.startswith("metric "):
         return declared_by_built_in(name)
-    from ..identity.versions import present_versions
+    from ..plugins.identity.versions import present_versions
 
     return present_versions().get(name)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import fmean, stdev
 from typing import Any, NamedTuple
 
-from ..files.problems import counted
+from ..data.files.problems import counted
 from ..store.records import Choice, Evaluation, ScoreRecord, StoredFile
 from ..store.runs import Run
 from ..store.variety import Variety

@@ -9,7 +9,7 @@ from ..errors import InputError, suggest
 from ..store.damage import Damaged, Unreadable
 from ..store.lookup import display_label
 from ..store.runs import list_runs
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .choosing import Choosing, notes_on_settings
 from .collapse import add_variety, constant_row, judge_against
 from .dev import board_on, twins_on

@@ -13,7 +13,7 @@ import yaml
 from PIL import Image, ImageDraw
 
 from ..console import warn
-from ..disk import write_output
+from ..disk.writing import write_output
 from ..errors import InputError, suggest
 from ..execution.job import Job
 from ..reports.names import usual_name

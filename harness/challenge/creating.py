@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ..console import warn
+from ..data.files.labels import check_task
 from ..data.split import Split
-from ..disk import digest, write_atomically
+from ..disk.writing import digest, write_atomically
 from ..errors import InputError, Unavailable
 from ..execution.job import Job
-from ..files.labels import check_task
 from ..plugins.options import checkpoints_of
 from .folder import SETTINGS_FILE, SHARED_FOLDERS, Challenge, Draw, checked_rules, utc_now, write_record
 from .publishing import render

@@ -8,12 +8,12 @@ from typing import Any, Literal, TypeVar
 
 from pydantic import AwareDatetime, Field
 
-from ..disk import read_json, write_json
+from ..data.files.toml import read_toml
+from ..disk.writing import read_json, write_json
 from ..errors import InputError
-from ..files.toml import read_toml
+from ..execution.settings import Settings
 from ..plugins.options import Options, validate_options
-from ..settings import Settings
-from ..workspace.home import FORMAT, check_format
+from ..store.workspace import FORMAT, check_format
 from .reading import Expected
 
 SETTINGS_FILE = "challenge.toml"

@@ -8,9 +8,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..data.files.problems import some
 from ..errors import HarnessError, InputError
 from ..execution.job import Job
-from ..files.problems import some
 from .folder import Challenge, Closing, spelled, utc_now
 from .inbox import Arrival, take_in
 from .publishing import outcome, publish

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ..console import warn
+from ..data.files.text import read_text
 from ..data.layouts.naming import natural_key
-from ..disk import digest, digest_bytes, is_temporary, write_atomically
+from ..disk.writing import digest, digest_bytes, is_temporary, write_atomically
 from ..errors import InputError
-from ..files.text import read_text
 from .folder import Challenge, as_utc, read_record, write_record
 from .reading import Expected, read_entry
 

@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data.files.submissions.editions import MEMBER
 from ..errors import HarnessError, InputError
 from ..execution.scoring.metric_set import ReadyMetric, total_of
-from ..files.submissions.editions import MEMBER
 from ..plugins.metric import Metric
 from .program import REFERENCE
 from .publishing import render

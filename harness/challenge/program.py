@@ -10,10 +10,10 @@ from types import SimpleNamespace
 from typing import Any
 
 from ..console import printable
+from ..data.files.problems import some
+from ..data.files.submissions.editions import MEMBER
 from ..data.split import Absent, Split
 from ..errors import InputError
-from ..files.problems import some
-from ..files.submissions.editions import MEMBER
 from ..plugins.metric import Scores
 from .reading import Expected, read_entry
 

@@ -10,9 +10,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, se
 
 from .. import __version__
 from ..console import printable, warn
-from ..disk import is_temporary, write_atomically
-from ..files.submissions.editions import HEADERS
-from ..files.submissions.writing import csv_text
+from ..data.files.submissions.editions import HEADERS
+from ..data.files.submissions.writing import csv_text
+from ..disk.writing import is_temporary, write_atomically
 from ..reports.names import usual_name
 from ..reports.text import decimals_for, number, one_line, span
 from .folder import Challenge, spelled

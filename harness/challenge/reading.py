@@ -9,14 +9,14 @@ from contextlib import redirect_stderr, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from ..data.files.labels import read_labels
+from ..data.files.problems import at_lines, counted, excerpt, refuse, some
+from ..data.files.submissions.editions import HEADERS
+from ..data.files.suspicions import suspicions
+from ..data.files.tables.columns import RunColumns
+from ..data.files.text import ARCHIVE_ERRORS, ZIP_START, open_zip, read_bytes
+from ..data.files.values import Label
 from ..errors import InputError
-from ..files.labels import read_labels
-from ..files.problems import at_lines, counted, excerpt, refuse, some
-from ..files.submissions.editions import HEADERS
-from ..files.suspicions import suspicions
-from ..files.tables.columns import RunColumns
-from ..files.text import ARCHIVE_ERRORS, ZIP_START, open_zip, read_bytes
-from ..files.values import Label
 
 MOST_MEMBERS = 100
 _MOST_CHARACTERS_OF_A_LINE = 1000

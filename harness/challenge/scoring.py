@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Any
 
 from ..console import activity, warn
+from ..data.files.values import Label
 from ..data.split import Split, field_digest, has, subset
-from ..disk import digest, digest_bytes, json_lines, parse_json_lines, write_atomically
+from ..disk.writing import digest, digest_bytes, json_lines, parse_json_lines, write_atomically
 from ..errors import HarnessError, InputError
 from ..execution.job import Job
 from ..execution.scoring.metric_set import ReadyMetric, total_of
-from ..files.values import Label
 from ..memory import is_out_of_memory
 from ..plugins.metric import Scores
 from .folder import Challenge, Part

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ..boards.statistics.places import Place, places
-from ..disk import digest
+from ..disk.cache import Cache
+from ..disk.writing import digest
 from ..reports.text import one_line, without_folders
-from ..workspace.cache import Cache
 from .folder import Challenge, read_record, utc_now, write_record
 from .inbox import Arrival
 from .scoring import PartScores

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from ..data.files.problems import excerpt
 from ..errors import InputError
-from ..files.problems import excerpt
 from .folder import Challenge, spelled
 from .inbox import Arrival, arrivals_by_team
 

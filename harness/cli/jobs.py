@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 def open_for(context: typer.Context, *defaults: tuple[str, dict[str, Any]]) -> AbstractContextManager["Job"]:
     from ..execution.opening import open_job, open_rehearsal
     from ..execution.planning.sweeps import own_options
-    from ..settings import LATER_WORDS, Settings, load_settings
+    from ..execution.settings import LATER_WORDS, Settings, load_settings
 
     flags = context.params
     given = {name: value for name, value in flags.items() if name in Settings.model_fields and value != ()}
@@ -31,8 +31,8 @@ def open_for(context: typer.Context, *defaults: tuple[str, dict[str, Any]]) -> A
 
 
 def report(job: "Job", outcomes: list["Outcome"], as_json: bool, per_image: Path | None) -> None:
+    from ..data.files.submissions.editions import STATING_AN_EDITION, choose_edition
     from ..execution.job import summaries
-    from ..files.submissions.editions import STATING_AN_EDITION, choose_edition
 
     print_summaries(summaries(outcomes), as_json)
     if job.assumed_protocol and not as_json:

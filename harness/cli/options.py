@@ -4,14 +4,14 @@ from typing import TYPE_CHECKING, Any, Literal, get_args, get_origin
 
 if TYPE_CHECKING:
     from ..plugins.metric import Metric
+    from ..plugins.registry import Registry
     from ..plugins.system import Part
-    from ..registry import Registry
 
 
 def open_registry(plugin: list[str] | None) -> "Registry":
     from ..execution.planning.stored import Stored
-    from ..registry import Registry
-    from ..settings import load_settings
+    from ..execution.settings import load_settings
+    from ..plugins.registry import Registry
 
     registry = Registry(load_settings(plugin=plugin).plugin)
     registry.add(Stored)

@@ -14,7 +14,7 @@ from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 from ..console import printable, say
-from ..disk import write_output
+from ..disk.writing import write_output
 from ..errors import HarnessError, InputError
 
 if TYPE_CHECKING:

@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from ..store.runs import Run
-    from ..workspace.home import Workspace
+    from ..store.workspace import Workspace
 
 
 def open_workspace() -> "Workspace":
-    from ..settings import load_settings
-    from ..workspace.home import Workspace
+    from ..execution.settings import load_settings
+    from ..store.workspace import Workspace
 
     return Workspace(load_settings().home)
 

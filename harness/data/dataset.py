@@ -8,13 +8,13 @@ from typing import Any
 
 from ..console import warn
 from ..errors import InputError, suggest
-from ..files import LabelFile
-from ..files.labels import TASKS, read_ids
-from ..files.problems import some
-from ..files.submissions.editions import Order
-from ..files.toml import read_toml
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .dev_draw import DevDraw
+from .files import LabelFile
+from .files.labels import TASKS, read_ids
+from .files.problems import some
+from .files.submissions.editions import Order
+from .files.toml import read_toml
 from .images import Images
 from .images.sources import Folder, ImageSource, Merged, Studies, Zip
 from .layouts import SPLITS, Layout, find_layout, what_was_found

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from ..disk import digest, read_json, write_json
+from ..disk.writing import digest, read_json, write_json
 from ..errors import InputError
-from ..workspace.home import FORMAT, Workspace, check_format
+from ..store.workspace import FORMAT, Workspace, check_format
 from .split import numbered
 from .stratify import stratify
 

@@ -17,9 +17,9 @@ from pathlib import Path
 
 from .. import __version__
 from ..console import progress, say, warn
-from ..disk import digest, naming
+from ..disk.writing import digest, naming
 from ..errors import HarnessError, InputError, suggest
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 
 RECORDS = {"rocov2": "https://zenodo.org/api/records/10821435"}
 _ATTEMPTS = 5

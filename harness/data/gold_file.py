@@ -8,14 +8,14 @@ from typing import Any
 
 from ..console import say, warn
 from ..errors import InputError
-from ..files.labels import TASKS, LabelFile, read_labels
-from ..files.problems import at_lines, excerpt, some
-from ..files.suspicions import has_special_token
-from ..files.tables.columns import BothTasks, GoldColumns
-from ..files.tables.names import role_of
-from ..files.values import split_name
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .dataset import Dataset
+from .files.labels import TASKS, LabelFile, read_labels
+from .files.problems import at_lines, excerpt, some
+from .files.suspicions import has_special_token
+from .files.tables.columns import BothTasks, GoldColumns
+from .files.tables.names import role_of
+from .files.values import split_name
 from .layouts import Layout
 from .layouts.label_reader import LabelReader
 

@@ -8,14 +8,14 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..console import progress, warn
-from ..disk import naming
+from ..disk.writing import naming
 from ..errors import InputError
-from ..files.labels import TASKS
-from ..files.problems import some
-from ..files.submissions.editions import HEADERS
-from ..files.submissions.writing import csv_text
-from ..files.values import Label
 from .dataset import Dataset
+from .files.labels import TASKS
+from .files.problems import some
+from .files.submissions.editions import HEADERS
+from .files.submissions.writing import csv_text
+from .files.values import Label
 from .layouts import SPLITS
 from .layouts.studies import StudyTable
 from .stratify import stratify

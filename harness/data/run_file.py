@@ -8,12 +8,12 @@ from pathlib import Path
 
 from ..console import warn
 from ..errors import InputError
-from ..files.labels import LabelFile, read_labels
-from ..files.problems import at_lines, counted, excerpt, refuse, some
-from ..files.suspicions import suspicions
-from ..files.tables.columns import RunColumns
-from ..files.values import Label
 from .dataset import Dataset
+from .files.labels import LabelFile, read_labels
+from .files.problems import at_lines, counted, excerpt, refuse, some
+from .files.suspicions import suspicions
+from .files.tables.columns import RunColumns
+from .files.values import Label
 from .gold_file import GOLD
 from .split import Split, has
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, S
 from functools import cached_property
 from typing import Any
 
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import InputError
 from .images import Images, images_digest
 

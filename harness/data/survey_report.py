@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..console import printable
-from ..disk import write_output
+from ..disk.writing import write_output
 from ..errors import InputError
-from ..files.problems import some
+from .files.problems import some
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ..checkpoints.finding import download_for_offline_use, locate, quiet_model_libraries
 from ..errors import HarnessError
 from ..execution.planning.planner import Planner
 from ..execution.scoring.metric_set import MetricSet
+from ..execution.settings import Settings
 from ..plugins.base import Plugin
 from ..plugins.options import checkpoints_of
-from ..registry import Registry
-from ..settings import Settings
-from ..workspace.home import Workspace
+from ..plugins.registry import Registry
+from ..store.workspace import Workspace
+from ..toolkit.checkpoints.finding import download_for_offline_use, locate, quiet_model_libraries
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..checkpoints.finding import locate
 from ..console import say, warn
 from ..data.run_file import Reading, read_run_file
 from ..errors import InputError, Unavailable
 from ..execution.job import Job
 from ..execution.lists import as_split
 from ..execution.scoring.metric_set import MetricSet, ReadyMetric
+from ..toolkit.checkpoints.finding import locate
 from .verify_environment import reference_python, run
 
 TOLERANCES = {"bertscore": 1e-5, "bleurt": 1e-5, "rouge1": 1e-6}

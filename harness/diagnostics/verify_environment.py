@@ -10,9 +10,9 @@ from importlib import metadata
 from pathlib import Path
 
 from ..console import say
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import HarnessError
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 
 REQUIREMENTS = (
     "transformers==4.49.0",

@@ -6,12 +6,12 @@ from functools import partial
 
 from ..console import say, warn
 from ..data.dataset import BARE
+from ..data.files.problems import some
+from ..data.files.suspicions import suspicions
 from ..data.images import check_images
 from ..data.split import has
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import HarnessError, InputError
-from ..files.problems import some
-from ..files.suspicions import suspicions
 from ..plugins.system import Prediction
 from ..store.predictions import to_row
 from ..store.runs import Run, amend, intact_run, save_run, watch_code

@@ -5,13 +5,13 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from ..checkpoints.finding import download_size
 from ..data.split import has
-from ..disk import read_json
+from ..disk.writing import read_json
 from ..errors import Unavailable
 from ..plugins.options import Options, checkpoint_names
 from ..store.damage import MALFORMED
 from ..store.runs import intact_run, list_runs
+from ..toolkit.checkpoints.finding import download_size
 from ..toolkit.endpoint import EndpointOptions
 from .choosing import Sweeps, choosing_job, is_choosing, merged, methods_of, rivals
 from .evaluating import check_askable

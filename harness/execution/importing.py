@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ..data.gold_file import GOLD
 from ..data.run_file import Reading, read_run_file
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import InputError
 from ..store.earlier.misread_gold import drop_misread
 from ..store.predictions import PredictionRow

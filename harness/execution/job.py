@@ -6,28 +6,28 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
 
-from ..checkpoints.finding import quiet_model_libraries
 from ..compat.releases import FIRST, LATEST, changed_defaults
 from ..console import activity, say
 from ..data.dataset import BARE, open_dataset
+from ..data.files.tables.columns import GoldColumns
 from ..data.gold_file import GOLD, open_gold_file
 from ..data.images import Images
 from ..data.split import Split
 from ..errors import HarnessError
-from ..files.tables.columns import GoldColumns
-from ..registry import Registry
-from ..settings import Settings
+from ..plugins.registry import Registry
+from ..store.claims import Claims
 from ..store.given_names import Names
 from ..store.kept_defaults import kept_defaults, settle_defaults
 from ..store.runs import Evaluation, Run
-from ..workspace.claims import Claims
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
+from ..toolkit.checkpoints.finding import quiet_model_libraries
 from .machine import use_huge_pages
 from .planning.node import Node
 from .planning.planner import Planner
 from .running.runner import PartRunner
 from .scoring.metric_set import MetricSet
 from .scoring.run_scorer import RunScorer
+from .settings import Settings
 
 
 @dataclass

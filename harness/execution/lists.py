@@ -10,22 +10,22 @@ from pathlib import Path
 from typing import Any, cast
 
 from ..console import warn
+from ..data.files.labels import references_problem, value_problem, words_problem
+from ..data.files.suspicions import has_special_token
+from ..data.files.values import Label, concepts_in
 from ..data.split import Absent, Split
-from ..disk import digest, digest_bytes
+from ..disk.cache import Cache
+from ..disk.fingerprints import Fingerprints
+from ..disk.writing import digest, digest_bytes
 from ..errors import InputError, Unavailable
-from ..files.labels import references_problem, value_problem, words_problem
-from ..files.suspicions import has_special_token
-from ..files.values import Label, concepts_in
-from ..identity.source import with_imports
 from ..memory import free_device_memory
+from ..plugins.identity.source import with_imports
 from ..plugins.metric import Scores
-from ..registry import Registry
-from ..settings import Settings
-from ..workspace.cache import Cache
-from ..workspace.fingerprints import Fingerprints
-from ..workspace.home import Workspace
+from ..plugins.registry import Registry
+from ..store.workspace import Workspace
 from .machine import Device
 from .scoring.metric_set import MetricSet, ReadyMetric, total_of, warn_of_notes
+from .settings import Settings
 
 _CACHE_BYTES = 1_500_000_000
 _one_call_at_a_time = threading.RLock()

@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..settings import Settings
 from ..store.kept_defaults import kept_defaults
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .job import Job
+from .settings import Settings
 
 
 def open_job(settings: Settings, classes: Sequence[type] = (), workspace: Workspace | None = None) -> Job:

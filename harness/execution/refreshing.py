@@ -9,7 +9,6 @@ from ..console import say
 from ..data.gold_file import GOLD_OPTIONS
 from ..data.run_file import Reading
 from ..errors import HarnessError
-from ..settings import Settings, load_settings
 from ..store.given_names import name_scored
 from ..store.records import Evaluation
 from ..store.relabelling import whole_expression
@@ -19,6 +18,7 @@ from .importing import score_files
 from .job import Job, Outcome
 from .opening import open_job
 from .planning.node import Node
+from .settings import Settings, load_settings
 
 _SWITCHES = ("allow_missing", "by_line", "several_references", "free_labels")
 

@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import Any
 
 from ..data.dataset import BARE
+from ..data.files.problems import some
 from ..data.gold_file import GOLD
 from ..data.images import images_digest
 from ..data.split import Split, has
-from ..disk import digest
+from ..disk.writing import digest
 from ..errors import HarnessError, InputError, Unavailable
-from ..files.problems import some
-from ..settings import load_settings
 from ..store.lookup import find_runs, listed_name, only_run, repeats_of
 from ..store.runs import Run, list_runs, now, read_run, save_run
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .job import Job, Outcome
+from .settings import load_settings
 
 
 def runs_among(words: Sequence[Path], given: Mapping[str, Any]) -> list[Run]:

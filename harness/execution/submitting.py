@@ -6,20 +6,20 @@ from pathlib import Path
 
 from ..console import say, warn
 from ..data.dataset import BARE, Dataset, open_dataset
+from ..data.files.labels import LabelFile, value_problem
+from ..data.files.problems import counted, some
+from ..data.files.submissions.editions import MEMBER, STATING_AN_EDITION, choose_edition
+from ..data.files.submissions.writing import submission_bytes
 from ..data.gold_file import GOLD
 from ..data.run_file import Reading, match_to_split, warn_if_gold
-from ..disk import digest, write_output
+from ..disk.writing import digest, write_output
 from ..errors import InputError
-from ..files.labels import LabelFile, value_problem
-from ..files.problems import counted, some
-from ..files.submissions.editions import MEMBER, STATING_AN_EDITION, choose_edition
-from ..files.submissions.writing import submission_bytes
-from ..settings import load_settings
 from ..store.given_names import MAX_NAME
 from ..store.lookup import find_runs, only_run, runs_named
 from ..store.records import SubmissionForm
 from ..store.runs import Run, list_runs
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
+from .settings import load_settings
 
 _SUBMITTED_SPLITS = ("test", BARE)
 

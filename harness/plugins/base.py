@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, ClassVar, Literal, Protocol, TypeVar
 
-from ..workspace.cache import Cache
+from ..disk.cache import Cache
 from . import options as typed
 
 Task = Literal["captions", "concepts"]

@@ -12,10 +12,10 @@ from rich.console import Console
 from ..boards.model import Board
 from ..boards.published import PublishedTable
 from ..console import say, warn
-from ..disk import write_output
+from ..data.files.problems import some
+from ..disk.writing import write_output
 from ..errors import InputError, suggest
-from ..files.problems import some
-from ..workspace.home import Workspace
+from ..store.workspace import Workspace
 from .board_sheet import Layout, board_sheet
 from .formats.gallery import Selection
 from .formats.latex import paper_sheet, to_latex

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from ..errors import HarnessError, InputError
-from ..workspace.home import Workspace
+from .workspace import Workspace
 
 ABSENT = (FileNotFoundError, NotADirectoryError, IsADirectoryError)
 MALFORMED = (ValueError, KeyError, TypeError, AttributeError, RecursionError)

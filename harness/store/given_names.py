@@ -6,9 +6,9 @@ from itertools import zip_longest
 
 from ..console import printable, warn
 from ..errors import InputError
-from ..workspace.home import Workspace
 from .lookup import display_label, find_run, is_run_id, repeats_of
 from .runs import Run, amend, list_runs
+from .workspace import Workspace
 
 MAX_NAME = 120
 

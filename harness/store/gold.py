@@ -2,11 +2,11 @@
 
 import contextlib
 
+from ..data.files.values import Label
 from ..data.split import Split, field_digest, has_several_references
-from ..disk import digest, json_lines, parse_json_lines, write_atomically
-from ..files.values import Label
-from ..workspace.home import Workspace
+from ..disk.writing import digest, json_lines, parse_json_lines, write_atomically
 from .damage import ABSENT, MALFORMED, Damaged
+from .workspace import Workspace
 
 
 def save_gold(workspace: Workspace, split: Split, task: str) -> str:

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-from ..disk import size_of
+from ..disk.writing import size_of
 from ..errors import InputError
-from ..workspace.claims import Deleter, deleting
-from ..workspace.home import NewerFormat, Workspace
+from .claims import Deleter, deleting
 from .damage import Unreadable
 from .lookup import find_run, repeats_of
 from .models import FittedModel
 from .runs import current_evaluations, intact_run, list_runs
+from .workspace import NewerFormat, Workspace
 
 
 def describe_runs(workspace: Workspace) -> list[dict[str, Any]]:

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..compat.releases import FIRST, LATEST, defaults_named, release_of_run
-from ..disk import read_json, write_json
+from ..disk.writing import read_json, write_json
 from ..errors import InputError
-from ..workspace.home import FORMAT, Workspace, check_format
 from .damage import ABSENT, MALFORMED
+from .workspace import FORMAT, Workspace, check_format
 
 _FILE = "workspace.json"
 

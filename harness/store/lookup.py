@@ -4,9 +4,9 @@ import difflib
 import re
 
 from ..errors import InputError
-from ..workspace.home import Workspace
 from .relabelling import without_implied
 from .runs import Run, RunRecord, current_evaluations, list_runs, read_run
+from .workspace import Workspace
 
 
 def display_name(record: RunRecord) -> str:

@@ -8,10 +8,10 @@ from dataclasses import fields
 from pathlib import Path
 from typing import NotRequired, TypedDict, cast
 
-from ..disk import write_atomically
-from ..files.values import Label
+from ..data.files.values import Label
+from ..disk.cache import seal, unseal
+from ..disk.writing import write_atomically
 from ..plugins.system import Prediction
-from ..workspace.cache import seal, unseal
 
 _EXTRAS = [field.name for field in fields(Prediction) if field.name != "value"]
 

@@ -6,7 +6,7 @@ The names in `__all__` are public. Each is imported on first use, since some nee
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from ..identity.tools import TOOLS as _TOOLS
+from ..plugins.identity.tools import TOOLS as _TOOLS
 
 if TYPE_CHECKING:
     from ..limits import MAX_CONCEPTS

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ..files.thinking import answer_in, has_thinking
+from ..data.files.thinking import answer_in, has_thinking
 from ..limits import MAX_CAPTION_CHARACTERS
 
 Problem = Literal["cut", "refused", "empty", "failed"]

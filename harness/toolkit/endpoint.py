@@ -21,11 +21,11 @@ from urllib.parse import urlsplit
 from pydantic import ConfigDict, Field, model_validator
 
 from ..console import say, warn, warn_once
-from ..disk import digest, digest_bytes, write_atomically
+from ..data.files.thinking import begins_in_a_thought
+from ..disk.cache import Cache
+from ..disk.writing import digest, digest_bytes, write_atomically
 from ..errors import HarnessError, InputError, require
-from ..files.thinking import begins_in_a_thought
 from ..plugins.options import Options
-from ..workspace.cache import Cache
 from .completions import DESCRIBED, Problem, Reply, problem_of, read_completion, reply_of, stored_reply
 
 if TYPE_CHECKING:

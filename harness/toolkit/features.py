@@ -11,8 +11,8 @@ from PIL.Image import Image
 
 from ..console import progress, warn
 from ..data.images import Images, note_first_only
+from ..disk.cache import SHARE_OF_ONE_TABLE, Cache
 from ..launch import rank, world_size
-from ..workspace.cache import SHARE_OF_ONE_TABLE, Cache
 from .precision import exact_float32
 
 T = TypeVar("T")

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from ...data.files.values import Label
 from ...errors import InputError, suggest
-from ...files.values import Label
 from ...store.runs import Ancestor, Evaluation, Run, RunRecord, list_runs
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from .context import Context
 
 

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from ...console import warn
+from ...data.files.problems import counted
 from ...errors import InputError
-from ...files.problems import counted
 from ...store.lookup import display_name
 from ...store.records import FEW_CHANGED
 from ...store.runs import Evaluation, Run
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from ..marks import Sources, marks_of
 from ..model import LEVEL, Board, Patients, Row, patients_of
 from ..seeds import Design, as_one_row, design_of, seed_untested

@@ -8,7 +8,7 @@ from typing import Any
 from ...errors import InputError
 from ...store.lookup import display_name
 from ...store.runs import Evaluation, Run
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from .breakdowns import MODALITIES
 from .cases import latest_evaluation, tagger_of
 from .comparison import matching_evaluations

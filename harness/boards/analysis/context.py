@@ -7,14 +7,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ...data.dataset import Dataset
+from ...data.files.values import Label
 from ...data.split import Absent, Split, subset
-from ...disk import parse_json_lines
+from ...disk.writing import parse_json_lines
 from ...errors import InputError
-from ...files.values import Label
 from ...store.gold import read_gold
 from ...store.runs import Evaluation, Run
 from ...store.sharing.exporting import came_without_gold
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 
 if TYPE_CHECKING:
     from PIL import Image

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 
 from ...console import activity
 from ...data.split import Split, field_digest
-from ...disk import digest, digest_bytes
+from ...disk.writing import digest, digest_bytes
 from ...errors import HarnessError
 from ...store.records import ScoreRecord
 from ...store.runs import Run
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from ..model import Row
 from ..seeds import as_one_row
 from ..statistics.uncertainty import board_cache
@@ -66,8 +66,8 @@ def with_rates(workspace: Workspace, rows: Sequence[Row], known: Collection[str]
 
 def _ready(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
     from ...execution.scoring.metric_set import MetricSet
-    from ...registry import Registry
-    from ...settings import Settings, load_settings
+    from ...execution.settings import Settings, load_settings
+    from ...plugins.registry import Registry
 
     # Of harness.toml only these metrics' options, such as a further vocabulary: no plug-in file is run.
     options = {name: each for name, each in load_settings().set.items() if name in ("facts", *names)}

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...store.lookup import display_name
 from ...store.runs import Run
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from ..collapse import add_variety, constant_row, judge_against
 from ..model import Board, Row
 from ..statistics.uncertainty import Uncertainty

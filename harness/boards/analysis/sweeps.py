@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
 from ...plugins.expression import parse, render, render_call
 from ...store.lookup import display_label

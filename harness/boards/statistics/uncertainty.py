@@ -5,9 +5,9 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from ...disk import digest
-from ...workspace.cache import Cache
-from ...workspace.home import Workspace
+from ...disk.cache import Cache
+from ...disk.writing import digest
+from ...store.workspace import Workspace
 from ..model import Patients, Row, patients_of
 from ..seeds import Design, design_of
 

@@ -13,7 +13,7 @@ from ..output import print_json
 from ..standing import open_workspace
 
 if TYPE_CHECKING:
-    from ...workspace.home import Workspace
+    from ...store.workspace import Workspace
 
 commands = typer.Typer()
 

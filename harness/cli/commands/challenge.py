@@ -104,7 +104,7 @@ def bundle(
 
 
 def _report(folder: Path, done: "Pass", as_json: bool) -> None:
-    from ...files.problems import counted
+    from ...data.files.problems import counted
     from ...reports.text import number
 
     if as_json:

@@ -42,12 +42,12 @@ def errors(
     as_json: flags.Json = False,
 ) -> None:
     """Show what is clinically wrong with a run's captions."""
-    from ...clinical.error_report import errors_page, print_errors
-    from ...clinical.scorecard import scorecard_of
+    from ...execution.settings import load_settings
+    from ...reports.errors.printing import errors_page, print_errors
+    from ...reports.errors.scorecard import scorecard_of
     from ...reports.output import choose_format, console_for, to_json, write
-    from ...settings import load_settings
     from ...store.lookup import find_run
-    from ...workspace.home import Workspace
+    from ...store.workspace import Workspace
 
     form = choose_format("json" if as_json else form, out, ("table", "json", "html"))
     if strange := [each for each in set or () if not each.strip().startswith("facts.")]:
@@ -92,9 +92,9 @@ def audit(
     as_json: flags.Json = False,
 ) -> None:
     """Test whether metrics notice clinical errors, and agree with people."""
-    from ...clinical.audit import run_audit
-    from ...clinical.audit_report import audit_sheets
     from ...data.gold_file import gold_settings
+    from ...reports.audit.running import run_audit
+    from ...reports.audit.sheets import audit_sheets
     from ...reports.output import choose_format, to_json, write, write_sheets
 
     form = choose_format("json" if as_json else form, out, _TABLES)
@@ -128,9 +128,9 @@ def review(
     as_json: flags.Json = False,
 ) -> None:
     """Make a blind page on which clinicians compare two runs, or read their ratings."""
-    from ...clinical.ratings import read_ratings, verdict_of, verdict_sheets
-    from ...clinical.review import review_page
     from ...reports.output import choose_format, to_json, write, write_sheets
+    from ...reports.review.page import review_page
+    from ...reports.review.ratings import read_ratings, verdict_of, verdict_sheets
     from ...store.lookup import find_run
 
     workspace, names = open_workspace(), names or []

@@ -19,8 +19,8 @@ commands.add_typer(_data, name="data")
 
 def _open(data: str | None) -> "Dataset":
     from ...data.dataset import open_dataset
-    from ...settings import load_settings
-    from ...workspace.home import Workspace
+    from ...execution.settings import load_settings
+    from ...store.workspace import Workspace
 
     settings = load_settings(data=data)
     return open_dataset(settings.data, Workspace(settings.home))
@@ -37,8 +37,8 @@ def fetch(
 ) -> None:
     """Download a dataset. Repeat the command to resume."""
     from ...data.fetch import fetch
-    from ...settings import load_settings
-    from ...workspace.home import Workspace
+    from ...execution.settings import load_settings
+    from ...store.workspace import Workspace
 
     folder = out or Path(name)
     count = fetch(name, folder, url, labels_only, Workspace(load_settings().home))

@@ -31,7 +31,7 @@ def doctor(
     """Say which metrics and systems can run, and how to fix the rest."""
     from ...diagnostics.doctor import Doctor
     from ...execution.machine import Device
-    from ...settings import load_settings
+    from ...execution.settings import load_settings
 
     if check:
         if download or system or protocol or metrics or set or plugin:
@@ -60,9 +60,9 @@ def doctor(
 
 
 def _check_device(wanted: str | None, models: str | None, as_json: bool) -> None:
-    from ...checkpoints.finding import quiet_model_libraries
     from ...execution.machine import Device, describe_machine
-    from ...settings import load_settings
+    from ...execution.settings import load_settings
+    from ...toolkit.checkpoints.finding import quiet_model_libraries
 
     settings = load_settings(device=wanted, models=models)
     quiet_model_libraries()
@@ -108,7 +108,7 @@ def verify(
     """Score a sample with our metrics and with the organizers' libraries, and compare."""
     from ...diagnostics.verify import verify as compare
     from ...execution.job import Job
-    from ...settings import load_settings
+    from ...execution.settings import load_settings
 
     chosen = {"data": data, "split": split, "limit": limit, "protocol": protocol, "metrics": metrics}
     with Job(load_settings(set=set, device=device, **chosen)) as job:

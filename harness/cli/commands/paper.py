@@ -57,8 +57,8 @@ def systems(
 ) -> None:
     """Draw a board's systems with their intervals and tie groups."""
     from ...boards.statistics.uncertainty import Uncertainty
-    from ...paper.figures import figure_in
-    from ...paper.systems import draw_systems
+    from ...reports.paper.figures import figure_in
+    from ...reports.paper.systems import draw_systems
 
     with figure_in(out) as figure:
         draw_systems(figure, _one_board(context), Uncertainty(open_workspace()))
@@ -76,8 +76,8 @@ def examples(
     split: Split = None,
 ) -> None:
     """Draw images beside their reference and each run's prediction."""
-    from ...paper.examples import draw_examples
-    from ...paper.figures import figure_in
+    from ...reports.paper.examples import draw_examples
+    from ...reports.paper.figures import figure_in
     from ...store.lookup import find_run
 
     workspace, chosen = open_workspace(), [each.strip() for each in ids.split(",") if each.strip()]
@@ -102,9 +102,9 @@ def methods(
     choose_by: ChooseBy = None,
 ) -> None:
     """Write a paragraph on a board's data, metrics, seeds, settings and test."""
-    from ...paper.methods import methods_of
     from ...reports.formats.latex import as_paragraph
     from ...reports.output import write
+    from ...reports.paper.methods import methods_of
 
     form = form or ("latex" if out and out.suffix.lower() == ".tex" else "text")
     if form not in ("text", "latex"):

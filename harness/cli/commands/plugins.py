@@ -78,7 +78,7 @@ def new(
     import sys
     from importlib.util import find_spec
 
-    from ...registry import Registry
+    from ...plugins.registry import Registry
 
     if task not in ("concepts", "captions"):
         raise InputError(f"There is no task {task!r}. Give --task concepts or --task captions.")

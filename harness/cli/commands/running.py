@@ -158,7 +158,7 @@ def suite(
 ) -> None:
     """Evaluate every run of a suite."""
     from ...execution.choosing import evaluate_chosen
-    from ...suites import load_suite, sweeps_of
+    from ...execution.suites import load_suite, sweeps_of
 
     chosen = load_suite(name, defaults)
     with open_for(context, *chosen.layers(models)) as job:

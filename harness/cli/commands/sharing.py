@@ -28,8 +28,8 @@ def export(
     no_gold: Annotated[bool, typer.Option("--no-gold", help=_NO_GOLD)] = False,
 ) -> None:
     """Pack runs, with their repeats and scores, for another workspace."""
+    from ...data.files.problems import counted
     from ...execution.submitting import submission_form
-    from ...files.problems import counted
     from ...store.lookup import find_runs, listed_name, live_runs, repeats_of
     from ...store.records import SubmissionForm
     from ...store.runs import list_runs
@@ -79,7 +79,7 @@ def import_(
 ) -> None:
     """Add exported runs to this workspace. Nothing is run or replaced."""
     from ...data.dataset import BARE, open_dataset
-    from ...disk import digest
+    from ...disk.writing import digest
     from ...store.lookup import listed_name
     from ...store.sharing.receiving import import_runs
 

@@ -55,12 +55,12 @@ def check(
 ) -> None:
     """List everything in a submission that breaks the organizers' rules."""
     from ...data.dataset import open_dataset
-    from ...files.labels import check_task
-    from ...files.problems import counted
-    from ...files.submissions.checking import check_submission
-    from ...files.submissions.editions import MEMBER, choose_edition
-    from ...settings import load_settings
-    from ...workspace.home import Workspace
+    from ...data.files.labels import check_task
+    from ...data.files.problems import counted
+    from ...data.files.submissions.checking import check_submission
+    from ...data.files.submissions.editions import MEMBER, choose_edition
+    from ...execution.settings import load_settings
+    from ...store.workspace import Workspace
 
     check_task(task)
     settings = load_settings(data=data, split=split, images=images)

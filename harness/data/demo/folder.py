@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 
 # Stored runs record this path. The demo never changes, since their keys hold its content.
 _FOLDER = "378066d3f622"

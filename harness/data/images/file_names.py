@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 
-from ...files.text import ARCHIVE_ERRORS
+from ..files.text import ARCHIVE_ERRORS
 from .dicom import MARK_END, is_dicom
 
 _SUFFIXES = frozenset(["jpg", "jpeg", "png", "tif", "tiff", "bmp", "webp", "gif"])

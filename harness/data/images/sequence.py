@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import TYPE_CHECKING, overload
 
 from ...console import progress, warn_once
-from ...disk import digest, digest_bytes
+from ...disk.writing import digest, digest_bytes
 from ...errors import InputError
-from ...files.problems import some
+from ..files.problems import some
 from .pictures import decode
 from .sources import ImageSource
 

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ...console import progress
-from ...disk import digest, digest_bytes
+from ...disk.writing import digest, digest_bytes
 from ...errors import InputError
-from ...files.problems import some
-from ...files.text import ARCHIVE_ERRORS
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
+from ..files.problems import some
+from ..files.text import ARCHIVE_ERRORS
 from .dicom import MARK_END
 from .file_names import DICOM_SUFFIXES, id_of_dicom, id_of_file, is_hidden, path_parts, start_of_file
 from .pictures import decode, is_beyond_pillow

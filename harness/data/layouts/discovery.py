@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ...errors import InputError
-from ...files.problems import excerpt
+from ..files.problems import excerpt
 from ..images.file_names import id_of_file, is_hidden
 from .label_reader import LabelReader
 from .naming import Share, is_usual, names_a_split, share_of_id, share_of_path, words_in

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...errors import InputError
-from ...files.labels import TASKS
-from ...files.problems import some
+from ..files.labels import TASKS
+from ..files.problems import some
 from ..images.file_names import id_of_dicom, is_hidden, start_of_file
 from .discovery import Discovery, discover, first_image
 from .label_reader import LabelReader

@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ...disk import digest_bytes
-from ...files import LabelFile, read_concept_names, read_labels
-from ...workspace.home import Workspace
+from ...disk.writing import digest_bytes
+from ...store.workspace import Workspace
+from ..files import LabelFile, read_concept_names, read_labels
 from .parquet import is_shard, read_shard_labels
 from .studies import StudyTable
 

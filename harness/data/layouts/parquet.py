@@ -12,12 +12,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ...console import warn
-from ...disk import read_json
+from ...disk.writing import read_json
 from ...errors import InputError
-from ...files.labels import LabelFile, checked_labels
-from ...files.problems import some
-from ...files.tables.rows import Row
-from ...files.values import image_id_in
+from ..files.labels import LabelFile, checked_labels
+from ..files.problems import some
+from ..files.tables.rows import Row
+from ..files.values import image_id_in
 from ..images.sources import ImageSource
 from .naming import split_in_path, words_in
 from .studies import warn_of_missing_gold

@@ -10,12 +10,12 @@ from typing import Any
 
 from ...console import warn
 from ...errors import InputError
-from ...files import LabelFile, read_rows
-from ...files.labels import checked_labels
-from ...files.problems import at_lines, excerpt, refuse
-from ...files.tables.columns import plain_name
-from ...files.tables.rows import Row
-from ...files.values import CUI, Cell, concepts_in, listed, split_name
+from ..files import LabelFile, read_rows
+from ..files.labels import checked_labels
+from ..files.problems import at_lines, excerpt, refuse
+from ..files.tables.columns import plain_name
+from ..files.tables.rows import Row
+from ..files.values import CUI, Cell, concepts_in, listed, split_name
 from .naming import SPLITS
 from .study_columns import choose_columns, remedy
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ...errors import InputError, suggest
-from ...files.problems import excerpt, some
-from ...files.tables.names import SPLIT_NAMES, plain_name
+from ..files.problems import excerpt, some
+from ..files.tables.names import SPLIT_NAMES, plain_name
 
 # In order of preference, where one can be preferred without changing a score.
 _PREFERRED = {

@@ -11,7 +11,7 @@ import torch
 import transformers as hf
 
 from ...execution.lists import score_lists
-from ...settings import Settings
+from ...execution.settings import Settings
 from ...toolkit.neighbours import NeighbourIndex
 from . import models
 from .measuring import Result, measured

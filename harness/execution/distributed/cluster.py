@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import Any
 
 from ...console import progress
+from ...data.files.values import Label
 from ...data.images import images_digest
 from ...data.split import Split
 from ...errors import HarnessError, InputError, require
-from ...files.values import Label
-from ...identity.source import with_imports
+from ...plugins.identity.source import with_imports
 from ...plugins.metric import Scores
 from ..job import Job
 from ..running.backend import Batch, BatchResult

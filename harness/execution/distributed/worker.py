@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ...data.files.values import Label
 from ...data.images import Images, batch_of, images_digest
 from ...data.split import subset
 from ...errors import HarnessError, InputError
-from ...files.values import Label
 from ...plugins.metric import Scores
-from ...settings import Settings
 from ..job import Job
 from ..running.backend import BatchResult
+from ..settings import Settings
 
 
 class Worker:

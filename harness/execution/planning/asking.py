@@ -6,8 +6,8 @@ from ...console import say
 from ...errors import InputError
 from ...plugins.expression import render
 from ...plugins.options import validate_options
-from ...settings import Settings
 from ...store.given_names import checked_name
+from ..settings import Settings
 from .node import Node
 from .planner import Planner
 from .sweeps import MAX_RUNS, combinations

@@ -4,8 +4,8 @@ import shlex
 
 from ...plugins.expression import render, spec
 from ...plugins.options import role_of, takes_list
+from ...plugins.registry import Registry
 from ...plugins.system import Captioner, Part
-from ...registry import Registry
 
 
 def owner_hint(registry: Registry, cls: type[Part], option: str, value: object, as_flag: bool = False) -> str:

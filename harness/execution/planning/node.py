@@ -7,15 +7,15 @@ from functools import cached_property, partial
 from typing import Any, Protocol, TypeVar, cast
 
 from ...data.dataset import Dataset
+from ...data.files.labels import TASKS
 from ...data.split import Split, expand_fields, field_digest
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
-from ...files.labels import TASKS
-from ...identity.built_in import is_built_in
-from ...identity.versions import Code, code_of, declared_version, unkeyed_options
 from ...plugins.base import bind
 from ...plugins.blame import blame
 from ...plugins.expression import Expression, render_call
+from ...plugins.identity.built_in import is_built_in
+from ...plugins.identity.versions import Code, code_of, declared_version, unkeyed_options
 from ...plugins.options import (
     Options,
     checkpoint_names,
@@ -30,8 +30,8 @@ from ...plugins.system import Dependency, Part, has_fit
 from ...store.earlier.faults import MAY_THINK, OWN_PENALTY, THINKING
 from ...store.earlier.pins import Pins
 from ...store.records import SAMPLE_SEED, SEED_STEP, SEEDS, RunRecord
+from ...store.workspace import Workspace
 from ...toolkit.search.captioners import Guided
-from ...workspace.home import Workspace
 from ..machine import Device
 from .stored import Stored
 

@@ -5,28 +5,28 @@ from collections.abc import Mapping
 from functools import cached_property
 from pathlib import Path
 
-from ...checkpoints.finding import checkpoint_digest
 from ...data.dataset import Dataset
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
-from ...identity.defaults import defaults_over
-from ...identity.versions import Code, code_of
 from ...plugins.expression import Call, parse, spec
+from ...plugins.identity.defaults import defaults_over
+from ...plugins.identity.versions import Code, code_of
 from ...plugins.options import (
     Options,
     map_values,
     takes_list,
     validate_options,
 )
+from ...plugins.registry import Registry
 from ...plugins.system import Part
-from ...registry import Registry
-from ...settings import Settings
 from ...store.earlier.pins import Pins
 from ...store.kept_defaults import kept_defaults
 from ...store.lookup import find_run, is_run_id, runs_named
 from ...store.runs import Run, list_runs
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
+from ...toolkit.checkpoints.finding import checkpoint_digest
 from ..machine import Device
+from ..settings import Settings
 from .hints import owner_hint
 from .node import Node
 from .stored import Stored

@@ -7,18 +7,18 @@ from typing import Annotated
 from pydantic import Field
 
 from ...data.dataset import Dataset
+from ...data.files.tables.columns import RunColumns
 from ...data.images import Images
 from ...data.run_file import read_predictions
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
-from ...files.tables.columns import RunColumns
 from ...plugins.options import Added
 from ...plugins.options import Options as BaseOptions
 from ...plugins.system import Prediction, System
 from ...store.lookup import find_run
 from ...store.predictions import from_row
 from ...store.runs import RunRecord
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 
 
 class Stored(System):

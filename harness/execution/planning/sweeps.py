@@ -10,9 +10,9 @@ from pydantic.fields import FieldInfo
 from ...errors import InputError
 from ...plugins.expression import Call, parse_values, render_call
 from ...plugins.options import role_of, takes_list
+from ...plugins.registry import Registry
 from ...plugins.system import Part
-from ...registry import Registry
-from ...settings import Settings
+from ..settings import Settings
 from .node import Node
 from .planner import Planner, named_options
 

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Protocol
 
+from ...data.files.values import Label
 from ...data.images import Images
 from ...data.split import Split
-from ...files.values import Label
 from ...plugins.metric import Scores
 from ...plugins.system import Prediction
 from ..planning.node import Node

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
 
-from ...checkpoints.finding import revisions
 from ...data.dataset import BARE, Dataset
 from ...data.images import Images, images_digest
-from ...disk import digest
+from ...disk.writing import digest
 from ...plugins.system import Prediction
 from ...store.records import Ancestor, RunRecord
 from ...store.runs import now
+from ...toolkit.checkpoints.finding import revisions
 from ..machine import describe_machine
 from ..planning.node import Node
 from .runner import PartRunner

@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterable, Mapping
 
 from ...data.dataset import Dataset
+from ...data.files.values import CUI
 from ...errors import InputError
-from ...files.values import CUI
 from ...limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
 from ...plugins.blame import place_of
 from ...plugins.system import Part, Prediction

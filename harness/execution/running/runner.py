@@ -9,18 +9,18 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from ... import launch
-from ...checkpoints.finding import revisions
 from ...console import activity, progress, say, warn
 from ...data.dataset import Dataset
 from ...data.images import Images, batch_of, check_images, images_digest
 from ...data.split import Split, Training, field_digest, subset
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
 from ...memory import free_device_memory, halving, if_out_of_memory
 from ...plugins.blame import blame, place_of
 from ...plugins.system import Dependency, Part, Prediction, System, give_gold
 from ...store.models import FittedModel
 from ...store.predictions import SavedPredictions
+from ...toolkit.checkpoints.finding import revisions
 from ..machine import threads
 from ..planning.node import Declared, Node
 from ..planning.planner import Planner

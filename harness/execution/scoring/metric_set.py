@@ -5,22 +5,22 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol
 
-from ...checkpoints.finding import checkpoint_digest
 from ...console import warn
+from ...data.files.values import Label
 from ...data.split import Split, has, has_several_references
-from ...disk import digest
+from ...disk.cache import Cache
+from ...disk.fingerprints import Fingerprints
+from ...disk.writing import digest
 from ...errors import InputError, Unavailable
-from ...files.values import Label
-from ...identity.versions import code_of, signed_version, unkeyed_options
 from ...memory import free_device_memory
 from ...plugins.base import bind
 from ...plugins.blame import blame, place_of
+from ...plugins.identity.versions import code_of, signed_version, unkeyed_options
 from ...plugins.metric import Metric, Scores
 from ...plugins.options import Options, checkpoint_names, checkpoints_of, map_values, validate_options
-from ...registry import Registry
-from ...settings import Settings
-from ...workspace.cache import Cache
-from ...workspace.fingerprints import Fingerprints
+from ...plugins.registry import Registry
+from ...toolkit.checkpoints.finding import checkpoint_digest
+from ..settings import Settings
 
 
 class Storage(Protocol):

@@ -5,23 +5,23 @@ import re
 from collections.abc import Callable, Sequence
 from functools import cached_property
 
-from ...checkpoints.finding import revisions
 from ...console import activity, warn
 from ...data.dataset import Dataset
+from ...data.files.values import Label
 from ...data.gold_file import gold_columns
 from ...data.run_file import warn_if_gold
 from ...data.split import Split, field_digest, has, numbered
-from ...disk import digest, digest_bytes, write_atomically
+from ...disk.writing import digest, digest_bytes, write_atomically
 from ...errors import HarnessError
-from ...files.values import Label
 from ...plugins.metric import Scores
 from ...plugins.options import checkpoint_names
-from ...settings import Settings, scoring_arguments
 from ...store.damage import Damaged
 from ...store.gold import save_gold
 from ...store.records import Evaluation, ScoreRecord, StoredFile
 from ...store.runs import Run, now, save_evaluation, store_lines
 from ...store.variety import training_wordings, variety_of
+from ...toolkit.checkpoints.finding import revisions
+from ..settings import Settings, scoring_arguments
 from .metric_set import MetricSet, ReadyMetric, total_of, warn_of_notes
 
 Compute = Callable[[MetricSet, ReadyMetric, Split, Sequence[Label]], Scores]

@@ -8,7 +8,7 @@ from ...boards.analysis.comparison import Comparison
 from ...boards.analysis.context import Context
 from ...boards.analysis.rates import RATES
 from ...boards.model import LEVEL, POWER, Note, Row
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from ..formats.spreadsheet import to_csv
 from ..formats.terminal import print_fields, print_heading, print_sheets
 from ..notes import COVERAGE_NOTE, LOWER_NOTE, UNCONFIRMED_NOTE, heading_of, shows_coverage

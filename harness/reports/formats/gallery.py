@@ -15,8 +15,8 @@ from ...boards.analysis.context import Context
 from ...boards.model import Board, Row
 from ...boards.statistics.uncertainty import Uncertainty
 from ...console import printable, progress
+from ...data.files.values import Label
 from ...errors import InputError, suggest
-from ...files.values import Label
 from ...store.sharing.exporting import may_repeat_gold
 from ..text import number
 

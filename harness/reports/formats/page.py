@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import combinations
 
-from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from ... import __version__
@@ -17,7 +17,7 @@ from ...boards.seeds import seed_untested
 from ...boards.statistics.uncertainty import Uncertainty
 from ...console import say, warn
 from ...store.damage import Damaged
-from ...workspace.home import Workspace
+from ...store.workspace import Workspace
 from ..board_sheet import metric_column, names_of, rank_of, short_ids, usual_columns
 from ..curves import charts_of, inline_svg
 from ..notes import LOWER, ONE_SEED, board_notes
@@ -42,10 +42,10 @@ def sheets_page(sheets: Sequence[Sheet]) -> str:
     return render("sheets.html", sheets)
 
 
-def render(template: str, sections: Sequence[object], package: str = "harness.reports", **values: object) -> str:
+def render(template: str, sections: Sequence[object], **values: object) -> str:
     """The templates of `package` may extend those of the board."""
     environment = Environment(
-        loader=ChoiceLoader([PackageLoader(package), PackageLoader("harness.reports")]),
+        loader=PackageLoader("harness.reports"),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,

@@ -6,7 +6,7 @@ A part that is free of a fault names it in `corrections`, which also gives the m
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ...files.thinking import has_thinking
+from ...data.files.thinking import has_thinking
 from ..damage import Damaged
 from ..records import SAMPLE_SEED, Ancestor, RunRecord
 from ..runs import Run

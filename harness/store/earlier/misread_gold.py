@@ -5,16 +5,16 @@ from contextlib import redirect_stderr
 from functools import lru_cache
 from pathlib import Path
 
+from ...data.files.labels import read_labels
+from ...data.files.tables.columns import GoldColumns
 from ...data.gold_file import GOLD
-from ...disk import digest
+from ...disk.writing import digest
 from ...errors import InputError
-from ...files.labels import read_labels
-from ...files.tables.columns import GoldColumns
-from ...workspace.home import Workspace
 from ..damage import Damaged
 from ..gold import read_gold
 from ..records import Evaluation, RunRecord
 from ..runs import Run, read_run, write_evaluations
+from ..workspace import Workspace
 
 
 def misread(workspace: Workspace, record: RunRecord, evaluation: Evaluation) -> list[str]:

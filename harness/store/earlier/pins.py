@@ -6,9 +6,9 @@ while the source is still the same, so that the work is found now and after late
 
 from functools import cached_property
 
-from ...disk import write_atomically
-from ...workspace.home import Workspace
+from ...disk.writing import write_atomically
 from ..runs import list_runs
+from ..workspace import Workspace
 from .faults import parts_that_thought
 
 

@@ -13,15 +13,15 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...console import progress, warn
-from ...disk import digest, naming, read_json
+from ...disk.writing import digest, naming, read_json
 from ...errors import InputError
-from ...workspace.claims import Claims
-from ...workspace.home import FORMAT, Workspace
+from ..claims import Claims
 from ..damage import MALFORMED
 from ..gold import read_gold
 from ..models import FittedModel
 from ..records import Evaluation, RunRecord, SubmissionForm
 from ..runs import Run, read_run
+from ..workspace import FORMAT, Workspace
 
 MANIFEST = "harness-runs.json"
 CHUNK = 1 << 20

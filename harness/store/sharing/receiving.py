@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...console import progress, warn
-from ...disk import read_json, write_atomically, write_json
+from ...disk.writing import read_json, write_atomically, write_json
 from ...errors import InputError
-from ...workspace.claims import Claims
-from ...workspace.home import Workspace
+from ..claims import Claims
 from ..given_names import Names, checked_name
 from ..lookup import display_name
 from ..models import FittedModel
 from ..records import Evaluation, RunRecord
 from ..runs import Run, current_evaluations, intact_run, list_runs, now, read_run, write_evaluations
+from ..workspace import Workspace
 from .unpacking import Archive
 
 

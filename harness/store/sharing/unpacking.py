@@ -13,13 +13,13 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from ...disk import digest, naming, parse_json_lines, read_json
+from ...data.files.labels import TASKS
+from ...disk.writing import digest, naming, parse_json_lines, read_json
 from ...errors import InputError
-from ...files.labels import TASKS
 from ...plugins.pooling import POOLINGS
-from ...workspace.home import NewerFormat, check_format
 from ..damage import ABSENT, MALFORMED, Damaged
 from ..runs import Run, read_run
+from ..workspace import NewerFormat, check_format
 from .exporting import CHUNK, MANIFEST, Manifest
 
 _PART = r'(?:/[^\x00-\x1f/\\:*?"<>|]{0,200}[^\x00-\x1f/\\:*?"<>|. ])'

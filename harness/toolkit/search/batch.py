@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
+from ...data.files.thinking import STILL_THINKING, decode_answer
 from ...errors import HarnessError, InputError
-from ...files.thinking import STILL_THINKING, decode_answer
 from ...plugins.system import Prediction, Prompt
 from .any_model import AnyDecoder, BaseDecoder
 from .beams import Hypothesis, beam_search

@@ -1,1 +1,0 @@
-"""What is clinically wrong with captions, how far a metric can be trusted, and what clinicians prefer."""

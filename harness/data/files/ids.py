@@ -1,0 +1,68 @@
+"""Matching a run file's rows to a split's ids: by path, or by position."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...errors import InputError
+from .problems import counted
+from .tables.rows import Row
+from .values import image_ids, image_path_in
+
+_DEPTH = 16
+_DICOM = (".dcm", ".DCM", ".dicom")
+
+
+def matched_ids(cells: Sequence[str], known: Sequence[str]) -> list[str]:
+    """A path is the id that it ends in, or the only id that ends in it, or else the study that names its folder."""
+    own, exact = image_ids(cells), {image_id: image_id for image_id in known}
+    paths = [image_id for image_id in known if "/" in image_id or image_id.endswith(_DICOM)]
+    if not paths and all(image_id in exact for image_id in own):
+        return own
+    ending_in = defaultdict(list)
+    for image_id in paths:
+        whole, *tails = _tails(_path_in(image_id) or image_id)
+        exact.setdefault(whole, image_id)
+        for tail in tails:
+            ending_in[tail].append(image_id)
+
+    def match(cell: str, otherwise: str) -> str:
+        name = cell.strip()
+        path = _path_in(name)
+        if found := next((exact[tail] for tail in [name, *(_tails(path) if path else [])] if tail in exact), None):
+            return found
+        longer = ending_in.get(path or name, [])
+        if longer:
+            return longer[0] if len(longer) == 1 else otherwise
+        folders = (path or "").split("/")[:-1]
+        return exact.get(folders[-1], otherwise) if folders else otherwise
+
+    return list(map(match, cells, own))
+
+
+def _path_in(name: str) -> str | None:
+    """An id keeps a DICOM file's ending, since stored runs are keyed by such ids."""
+    return name.rpartition(".")[0].replace("\\", "/") if name.endswith(_DICOM) else image_path_in(name)
+
+
+def _tails(path: str) -> list[str]:
+    """a/b/c, b/c and c."""
+    parts = path.rsplit("/", _DEPTH)
+    return ["/".join(parts[start:]) for start in range(len(parts))]
+
+
+def paired_by_line(rows: list[Row], known: Sequence[str], limit: int | None, path: Path) -> list[Row]:
+    """The rows with the split's ids in place of any of their own."""
+    sizes = {len(known), min(len(known), limit or len(known))}
+    # An editor may leave empty lines at the end.
+    while len(rows) not in sizes and rows and rows[-1].value == "" and not rows[-1].key:
+        rows.pop()
+    if len(rows) not in sizes:
+        raise InputError(
+            f"{path} has {counted(len(rows), 'row')}, and the gold has {len(known):,}. --by-line pairs them by "
+            "position, so it needs one row for each. Look for a header, an empty line or a text of several lines."
+        )
+    own = matched_ids([row.key for row in rows], known)
+    if own != list(known[: len(rows)]) and len(set(own) & set(known)) == len(rows):
+        raise InputError(f"{path} has the gold's ids, in another order. Leave out --by-line, so that the ids count.")
+    return [row._replace(key=image_id) for row, image_id in zip(rows, known, strict=False)]

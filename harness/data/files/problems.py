@@ -1,0 +1,32 @@
+"""Wording that the readers share."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from ...errors import InputError
+
+_LISTED = 10
+
+
+def excerpt(text: str, length: int = 60) -> str:
+    return repr(text if len(text) <= length else text[:length] + "…")
+
+
+def some(items: Sequence[object], count: int = 5) -> str:
+    more = f" and {len(items) - count:,} more" if len(items) > count else ""
+    return ", ".join(map(str, items[:count])) + more
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def at_lines(path: Path, lines: Sequence[int]) -> str:
+    return f"{path}, line{'s' if len(lines) > 1 else ''} {some(lines)}"
+
+
+def refuse(problems: Sequence[str]) -> None:
+    """Raise the first few problems together, so that they can be corrected in one go."""
+    if problems:
+        more = [f"… and {len(problems) - _LISTED:,} more."] if len(problems) > _LISTED else []
+        raise InputError("\n".join([*problems[:_LISTED], *more]))

@@ -1,0 +1,1 @@
+"""What is clinically wrong with a run's captions."""

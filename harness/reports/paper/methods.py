@@ -1,0 +1,86 @@
+"""A paragraph of methods. Each statement in it comes from the board's records."""
+
+from collections.abc import Iterable, Iterator
+
+from ... import __version__
+from ...boards.model import LEVEL, Board
+from ...boards.statistics.means import BOOTSTRAPS
+from ...data.files.problems import counted
+from ..board_sheet import names_of
+from ..names import usual_name, with_usual_names
+from ..text import one_line, without_folders
+
+
+def methods_of(board: Board) -> str:
+    parts = _on_data, _on_metrics, _on_seeds, _on_settings, _on_tests, _on_marks
+    return one_line(without_folders(" ".join(sentence for part in parts for sentence in part(board))))
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _on_data(board: Board) -> Iterator[str]:
+    dataset = board.dataset + ", a synthetic dataset" * board.synthetic
+    patients = f" from {counted(known.count, 'patient')}" if (known := board.patients) else ""
+    yield (
+        f"We evaluated the {board.task} of {counted(len(board.rows), 'system')} on {counted(board.images, 'image')}"
+        f"{patients} of the {board.split} split of {dataset}, under the protocol {board.protocol} of harness "
+        f"{__version__}."
+    )
+
+
+def _on_metrics(board: Board) -> Iterator[str]:
+    if not board.measured:
+        return
+    scores = {name: board.scores[name] for name in board.measured}
+    signed = (f"{usual_name(name)} ({score.signature})" for name, score in scores.items())
+    yield f"The metrics, with their signatures, are {_listed(signed)}."
+    if lower := [usual_name(name) for name in scores if board.lower_is_better(name)]:
+        yield f"Lower is better for {_listed(lower)}."
+    if unconfirmed := [usual_name(name) for name, score in scores.items() if score.unconfirmed]:
+        yield f"The organizers' exact settings are not known for {_listed(unconfirmed)}."
+
+
+def _on_seeds(board: Board) -> Iterator[str]:
+    names = dict(zip(board.rows, names_of(board.rows), strict=True))
+    for count in sorted({len(row.seeds) for row in board.rows}, reverse=True):
+        rows = [name for row, name in names.items() if len(row.seeds) == count]
+        who = "every system" if len(rows) == len(names) else _listed(rows)
+        yield f"We report the mean of {count} seeds for {who}." if count > 1 else f"We report one run of {who}."
+
+
+def _on_settings(board: Board) -> Iterator[str]:
+    for row in board.rows:
+        if choice := row.chosen:
+            yield (
+                f"The settings of {row.label} were the best of {choice.count} on the {choice.split} split by "
+                f"{usual_name(choice.metric)}."
+            )
+    if not any(row.chosen for row in board.rows):
+        yield "No run records a choice of its settings on another split."
+    yield from (with_usual_names(note.fact, board.metrics) for note in board.notes if not note.fact.startswith("dev:"))
+
+
+def _on_tests(board: Board) -> Iterator[str]:
+    if board.metric:
+        yield f"Systems are ranked by {usual_name(board.metric)}."
+    unit, single = "patients" if board.patients else "images", [row for row in board.rows if not row.repeats]
+    if any(row.interval for row in single):
+        yield f"The 95% interval of a single run is a percentile bootstrap of {BOOTSTRAPS:,} resamples of the {unit}."
+    if any(row.interval for row in board.rows if row.repeats):
+        yield f"With several seeds, intervals and tests use a t distribution that covers both seeds and {unit}."
+    if tested := sum(row.p is not None for row in board.rows):
+        kind = "test" if any(row.repeats for row in board.ranked) else f"paired randomisation test over the {unit}"
+        correction = f", corrected for every pair of the {tested + 1} systems, since any could have come first"
+        level = f"the level {LEVEL}{correction * (tested > 1)}"
+        yield f"Each system is compared with the best by a two-sided {kind} at {level}."
+    if untested := [row.label for row in board.rows if row.seed_untested]:
+        yield f"For {_listed(untested)}, the test rests on one training seed, and covers only the choice of images."
+
+
+def _on_marks(board: Board) -> Iterator[str]:
+    for row in board.rows:
+        for mark, reason in row.marks.items():
+            yield f"{row.label} is marked {mark}{' and is not ranked' * row.is_set_apart_by(mark)}: {reason}."

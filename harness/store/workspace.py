@@ -1,0 +1,80 @@
+"""The folder that holds runs, fitted models and caches."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from ..console import say
+from ..disk.cache import Cache
+from ..disk.fingerprints import Fingerprints
+from ..errors import InputError
+
+FORMAT = 1
+
+
+class NewerFormat(InputError):
+    """Written by a later release, so it must be neither read nor replaced."""
+
+
+def check_format(record: dict, path: Path) -> None:
+    if record["format"] > FORMAT:
+        raise NewerFormat(f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade harness.")
+
+
+class Workspace:
+    """Nothing is created until something is stored."""
+
+    def __init__(self, root: str | Path | None = None) -> None:
+        self.root = Path(root or os.environ.get("HARNESS_HOME") or ".harness").expanduser().absolute()
+        if self.root.exists() and not self.root.is_dir():
+            raise InputError(f"The workspace {self.root} is not a folder. Point HARNESS_HOME at a folder.")
+        self.runs = self.root / "runs"
+        self.models = self.root / "models"
+        self.gold = self.root / "gold"
+        self.splits = self.root / "splits"
+        self.demo = self.root / "demo"
+        self.caches = self.root / "cache"
+        self.predictions = self.caches / "predictions"
+        self.replies = self.root / "replies"
+        self.cache = Cache(self.caches / "values", replies=self.replies)
+        self.fingerprints = Fingerprints(self.caches / "fingerprints")
+        self.defaults: str | None = None
+        """The defaults that it keeps, once they were looked up."""
+
+    @contextmanager
+    def rehearsal(self) -> Iterator["Workspace"]:
+        """One that reads this workspace's results, and keeps what looking them up writes in a temporary folder."""
+        with tempfile.TemporaryDirectory() as folder:
+            twin = Workspace(folder)
+            for name in ("splits", "versions", "cache/fingerprints"):
+                if (self.root / name).is_dir():
+                    shutil.copytree(self.root / name, twin.root / name, copy_function=shutil.copyfile)
+            twin.runs, twin.models, twin.predictions, twin.defaults = (
+                self.runs,
+                self.models,
+                self.predictions,
+                self.defaults,
+            )
+            twin.demo = self.demo if any(self.demo.glob("[!.]*/")) else twin.demo
+            yield twin
+
+    @contextmanager
+    def lock(self, name: str, purpose: str | None = None) -> Iterator[None]:
+        """Exclude other processes. The system releases the lock when its holder dies."""
+        from filelock import FileLock, Timeout
+
+        (self.root / "locks").mkdir(parents=True, exist_ok=True)
+        lock = FileLock(self.root / "locks" / f"{name}.lock")
+        try:
+            lock.acquire(timeout=1)
+        except Timeout:
+            if purpose:
+                say(f"Waiting for another process that is {purpose}")
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
