@@ -24,13 +24,13 @@ lint: .venv/installed-dev
 
 # After a change to a built-in or the toolkit: see CONTRIBUTING.md.
 lock: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/python tests/version_lock.py
+	OMP_NUM_THREADS=1 $(BIN)/python tests/helpers/version_lock.py
 
 reference: .venv/installed-dev
 	$(BIN)/python docs/make_reference.py
 
 snapshot: .venv/installed-dev
-	$(BIN)/python tests/snapshot.py
+	$(BIN)/python tests/helpers/snapshot.py
 
 $(BIN)/python:
 	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or newer: make PYTHON=python3.11")'

@@ -21,7 +21,7 @@ from harness.store.kept_defaults import keep_defaults
 from harness.store.variety import Variety
 from harness.store.workspace import Workspace
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from stored_runs import store
 
 METRICS = ("bertscore", "rouge1", "bleu1", "cider")

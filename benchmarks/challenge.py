@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from contests import ROOT, gold_captions, guesses, rows, submit, write_gold
 
 COMMAND = [sys.executable, "-m", "harness", "challenge"]

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from downloads import LAYOUTS, Case, write_download
 
 # A process of its own, whose time includes starting Python. The digests are what every `eval` needs first.

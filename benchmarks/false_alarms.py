@@ -11,7 +11,7 @@ from scipy.stats import binom
 
 from harness.boards.model import LEVEL
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from simulated_boards import ONE_SEED, THREE_SEEDS, false_alarms, power
 
 KINDS = ONE_SEED + THREE_SEEDS

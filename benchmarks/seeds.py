@@ -13,7 +13,7 @@ import numpy as np
 from harness.boards.model import LEVEL
 from harness.boards.statistics.means import randomisation_p
 
-sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests"))
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from simulated_seeds import DESIGNS, IMAGES, SEED_EFFECT, estimates, share_called_different, simulate
 
 GAPS = (0.023, 0.05, 0.1)

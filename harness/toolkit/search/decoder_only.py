@@ -15,7 +15,7 @@ from ..packing import packed_linear_layers
 from .any_model import BaseDecoder
 
 # Language models with plain causal attention, and the models around them that add nothing after the prompt.
-# tests/test_decoder_only.py compares each with `generate`.
+# tests/toolkit/test_decoder_only.py compares each with `generate`.
 LANGUAGE_MODELS = {"llama", "mistral", "qwen2", "qwen3", "gemma", "gemma3_text"}
 LANGUAGE_MODELS |= {"qwen2_vl_text", "qwen2_5_vl_text", "qwen3_vl_text"}
 VISION_MODELS = {"idefics3", "smolvlm", "llava", "gemma3", "paligemma", "qwen2_vl", "qwen2_5_vl", "qwen3_vl"}

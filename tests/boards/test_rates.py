@@ -7,7 +7,7 @@ import re
 import numpy as np
 import pytest
 from stored_runs import noisy, store
-from test_reports import compiled
+from support import compiled
 
 import harness
 from harness.reports.text import number, span

@@ -106,7 +106,7 @@ def suites(path_of):
 def json_keys():
     """On the synthetic images of a stored workspace."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        shutil.copytree(HERE / "workspaces/format-1", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("home"))
+        shutil.copytree(HERE.parent / "workspaces/format-1", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("home"))
         Path("harness.toml").write_text(Path("harness.toml").read_text() + 'home = "home"\n')
         Path("own.toml").write_text('[[run]]\nsystem = "frequent"\n')
         for name, command in COMMANDS.items():
@@ -136,7 +136,7 @@ def broken(then, now):
 
 if __name__ == "__main__":
     release = sys.argv[1] if sys.argv[1:] else harness.__version__.rpartition(".")[0]
-    path = HERE / "snapshots" / f"{release}.json"
+    path = HERE.parent / "project" / "snapshots" / f"{release}.json"
     if path.exists():
         sys.exit(f"{os.path.relpath(path)} exists, and a release's snapshot never changes. Raise the version first.")
     lines = [f"{json.dumps(group)}: {json.dumps(facts, sort_keys=True)}" for group, facts in take().items()]

@@ -22,7 +22,7 @@ from harness.plugins.identity.tools import TOOLS
 from harness.plugins.identity.versions import files_behind, neutral_options, present_versions, tool_files, tools_behind
 
 LOCK = Path(__file__).with_name("version_lock.json")
-EXAMPLES = Path(__file__).resolve().parent.parent / "examples"
+EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
 # As under --defaults 0.1.
 OLD = (
     "instructblip(qformer_start=random, freeze_encoder=false, dropout=true, keep=best, max_words=90, "

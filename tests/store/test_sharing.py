@@ -9,7 +9,7 @@ from pathlib import Path
 
 import miniature
 import pytest
-from test_seeds_and_names import PLUGIN
+from seeded_plugin import PLUGIN
 
 import harness
 

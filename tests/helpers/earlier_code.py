@@ -49,7 +49,7 @@ def run_with(site, code, *arguments, **environment):
     code = f"import harness, json, sys\nassert harness.__file__.startswith({str(site)!r})\n{code}"
     done = subprocess.run(
         [sys.executable, "-c", code, *map(str, arguments)],
-        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT / "tests")])} | environment,
+        env=os.environ | {"PYTHONPATH": os.pathsep.join([str(site), str(ROOT / "tests" / "helpers")])} | environment,
         capture_output=True,
         text=True,
     )

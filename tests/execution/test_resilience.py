@@ -22,7 +22,7 @@ from safetensors.torch import load_file
 
 import harness
 
-PLUGIN = Path(__file__).with_name("slow_plugin.py")
+PLUGIN = Path(__file__).parents[1] / "helpers" / "slow_plugin.py"
 COMMAND = ["eval", "--system", "steady", "--plugin", PLUGIN, "--metrics", "rouge1,length", "--json"]
 
 

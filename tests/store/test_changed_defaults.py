@@ -19,7 +19,7 @@ from harness.execution.suites import load_suite
 from harness.store.records import RunRecord
 from harness.store.relabelling import relabel
 
-WORKSPACES = Path(__file__).with_name("workspaces")
+WORKSPACES = Path(__file__).parents[1] / "workspaces"
 PLUGIN = """
 import harness
 

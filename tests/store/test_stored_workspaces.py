@@ -9,7 +9,7 @@ import pytest
 
 import harness
 
-VERSIONS = sorted(Path(__file__).with_name("workspaces").iterdir())
+VERSIONS = sorted((Path(__file__).parents[1] / "workspaces").iterdir())
 
 
 @pytest.fixture(params=VERSIONS, ids=lambda path: path.name)

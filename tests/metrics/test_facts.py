@@ -19,7 +19,7 @@ def scores(candidate, reference=GOLD, **options):
 
 
 def test_a_rewording_beats_a_wrong_copy_in_the_model_labelled_triples():
-    lines = (ROOT / "tests/triples.txt").read_text("utf-8").splitlines()
+    lines = (ROOT / "tests/metrics/triples.txt").read_text("utf-8").splitlines()
     triples = [line.split(" | ")[1:] for line in lines if not line.startswith("#")]
     right = [scores(free, gold)["facts"] > scores(wrong, gold)["facts"] for gold, wrong, free in triples]
     assert len(right) == 100 and sum(right) >= 95
