@@ -9,11 +9,11 @@ from typing import Any, Literal, TypeVar
 from pydantic import AwareDatetime, Field
 
 from ..data.files.toml import read_toml
+from ..disk.formats import FORMAT, check_format
 from ..disk.writing import read_json, write_json
 from ..errors import InputError
 from ..execution.settings import Settings
 from ..plugins.options import Options, validate_options
-from ..store.workspace import FORMAT, check_format
 from .reading import Expected
 
 SETTINGS_FILE = "challenge.toml"

@@ -41,3 +41,13 @@ Plugin = Annotated[list[str] | None, Option("--plugin", metavar="FILE", help="Lo
 Task = Annotated[str | None, Option("--task", metavar="TASK", help="captions or concepts.")]
 PerImage = Annotated[Path | None, Option("--per-image", metavar="FILE", help="Write each image's scores as CSV.")]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
+Seed = Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")]
+TABLE_FORMATS = ("table", "json", "markdown", "latex")
+
+
+def format_option(names: str) -> object:
+    return Option("--format", metavar="NAME", help=f"{names}. Default: by --out's suffix, else table.")
+
+
+def count_option(flag: str, help: str, least: int = 1, most: int | None = None) -> object:
+    return Option(flag, metavar="N", min=least, max=most, help=help)

@@ -8,7 +8,6 @@ from typing import Any
 
 from ..console import warn
 from ..errors import InputError, suggest
-from ..store.workspace import Workspace
 from .dev_draw import DevDraw
 from .files import LabelFile
 from .files.labels import TASKS, read_ids
@@ -23,12 +22,13 @@ from .layouts.naming import edition_of_id, natural_key, share_of_id
 from .layouts.parquet import Shard, is_shard
 from .layouts.studies import ROLE_OF
 from .split import Absent, Split
+from .storage import Storage
 
 BARE = "images"
 """The name of the split that `--images` adds."""
 
 
-def open_dataset(path: str | Path | None, workspace: Workspace, images: str | Path | None = None) -> "Dataset":
+def open_dataset(path: str | Path | None, workspace: Storage, images: str | Path | None = None) -> "Dataset":
     """The dataset at `path`, or the synthetic demo; and a bare folder of `images` as one more split."""
     if path is None:
         from .demo import demo_folder
@@ -42,7 +42,7 @@ def open_dataset(path: str | Path | None, workspace: Workspace, images: str | Pa
 
 class Dataset:
     def __init__(
-        self, root: Path, workspace: Workspace, layout: Layout | None = None, reader: LabelReader | None = None
+        self, root: Path, workspace: Storage, layout: Layout | None = None, reader: LabelReader | None = None
     ) -> None:
         self.root = root
         self.workspace = workspace

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from ..disk.formats import FORMAT, check_format
 from ..disk.writing import digest, read_json, write_json
 from ..errors import InputError
-from ..store.workspace import FORMAT, Workspace, check_format
 from .split import numbered
+from .storage import Storage
 from .stratify import stratify
 
 DEV_SHARE = 0.1
@@ -14,7 +15,7 @@ DEV_SHARE = 0.1
 class DevDraw:
     """Recorded when first drawn, so that correcting a label cannot move images between train and dev."""
 
-    def __init__(self, workspace: Workspace, ids: Iterable[str], groups: Mapping[str, str]) -> None:
+    def __init__(self, workspace: Storage, ids: Iterable[str], groups: Mapping[str, str]) -> None:
         self._ids = sorted(ids)
         self._groups = numbered(groups[each] for each in self._ids) if groups else None
         self.path = workspace.splits / f"dev-{digest(self._ids, *filter(None, [self._groups]))[:16]}.json"

@@ -19,7 +19,7 @@ from .. import __version__
 from ..console import progress, say, warn
 from ..disk.writing import digest, naming
 from ..errors import HarnessError, InputError, suggest
-from ..store.workspace import Workspace
+from .storage import Storage
 
 RECORDS = {"rocov2": "https://zenodo.org/api/records/10821435"}
 _ATTEMPTS = 5
@@ -44,7 +44,7 @@ class _Interrupted(Exception):
         self.wait = wait
 
 
-def fetch(name: str, folder: Path, url: str | None, labels_only: bool, workspace: Workspace) -> int:
+def fetch(name: str, folder: Path, url: str | None, labels_only: bool, workspace: Storage) -> int:
     """Download what `folder` lacks, and return how many of the record's files it then holds."""
     if name not in RECORDS:
         raise InputError(f"There is no dataset {name!r} to fetch. {suggest(name, RECORDS)}")

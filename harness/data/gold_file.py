@@ -8,7 +8,6 @@ from typing import Any
 
 from ..console import say, warn
 from ..errors import InputError
-from ..store.workspace import Workspace
 from .dataset import Dataset
 from .files.labels import TASKS, LabelFile, read_labels
 from .files.problems import at_lines, excerpt, some
@@ -18,6 +17,7 @@ from .files.tables.names import role_of
 from .files.values import split_name
 from .layouts import Layout
 from .layouts.label_reader import LabelReader
+from .storage import Storage
 
 GOLD = "gold"
 """The split's name. `--gold FILE` stands for `--data FILE --split gold`."""
@@ -26,7 +26,7 @@ GOLD_OPTIONS = ("gold_column", "gold_id_column", "gold_split", "group_column", "
 
 
 class _GoldReader(LabelReader):
-    def __init__(self, workspace: Workspace, path: Path, asked: GoldColumns, free_labels: bool) -> None:
+    def __init__(self, workspace: Storage, path: Path, asked: GoldColumns, free_labels: bool) -> None:
         super().__init__(workspace)
         read = partial(read_labels, path, run=asked, free_labels=free_labels)
         try:
@@ -50,7 +50,7 @@ class _GoldReader(LabelReader):
 
 
 def open_gold_file(
-    name: str | None, workspace: Workspace, asked: GoldColumns | None = None, free_labels: bool = False
+    name: str | None, workspace: Storage, asked: GoldColumns | None = None, free_labels: bool = False
 ) -> Dataset:
     path, asked = Path(name or "").expanduser().resolve(), asked or GoldColumns()
     if not path.is_file():

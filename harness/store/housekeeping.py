@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
+from ..disk.formats import NewerFormat
 from ..disk.writing import size_of
 from ..errors import InputError
 from .claims import Deleter, deleting
@@ -11,7 +12,7 @@ from .damage import Unreadable
 from .lookup import find_run, repeats_of
 from .models import FittedModel
 from .runs import current_evaluations, intact_run, list_runs
-from .workspace import NewerFormat, Workspace
+from .workspace import Workspace
 
 
 def describe_runs(workspace: Workspace) -> list[dict[str, Any]]:

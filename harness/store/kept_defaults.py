@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from ..compat.releases import FIRST, LATEST, defaults_named, release_of_run
+from ..disk.formats import FORMAT, check_format
 from ..disk.writing import read_json, write_json
 from ..errors import InputError
 from .damage import ABSENT, MALFORMED
-from .workspace import FORMAT, Workspace, check_format
+from .workspace import Workspace
 
 _FILE = "workspace.json"
 

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from ..console import warn
+from ..disk.formats import FORMAT, check_format
 from ..disk.writing import naming, read_json, write_atomically, write_json
 from .damage import ABSENT, MALFORMED, Unreadable, set_aside
 from .runs import now
-from .workspace import FORMAT, Workspace, check_format
+from .workspace import Workspace
 
 
 class FittedModel:

@@ -4,8 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from ..disk.formats import FORMAT
 from .variety import Variety
-from .workspace import FORMAT
 
 SAMPLE_SEED = "sample_seed"
 SEED_STEP = 1000

@@ -11,6 +11,7 @@ from pydantic_core import to_jsonable_python
 from ..compat.releases import release_of_run
 from ..console import warn
 from ..disk.fingerprints import Fingerprints
+from ..disk.formats import FORMAT, NewerFormat, check_format
 from ..disk.writing import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
 from .damage import ABSENT, MALFORMED, Damaged, Unreadable, set_aside
 from .kept_defaults import kept_defaults
@@ -21,7 +22,7 @@ from .records import RunRecord as RunRecord
 from .records import ScoreRecord as ScoreRecord
 from .records import StoredFile as StoredFile
 from .relabelling import relabel, relabel_plugins
-from .workspace import FORMAT, NewerFormat, Workspace, check_format
+from .workspace import Workspace
 
 
 def now() -> str:

@@ -12,17 +12,6 @@ from ..disk.cache import Cache
 from ..disk.fingerprints import Fingerprints
 from ..errors import InputError
 
-FORMAT = 1
-
-
-class NewerFormat(InputError):
-    """Written by a later release, so it must be neither read nor replaced."""
-
-
-def check_format(record: dict, path: Path) -> None:
-    if record["format"] > FORMAT:
-        raise NewerFormat(f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade harness.")
-
 
 class Workspace:
     """Nothing is created until something is stored."""

@@ -106,7 +106,9 @@ def suites(path_of):
 def json_keys():
     """On the synthetic images of a stored workspace."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        shutil.copytree(HERE.parent / "workspaces/format-1", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("home"))
+        shutil.copytree(
+            HERE.parent / "workspaces/format-1", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("home")
+        )
         Path("harness.toml").write_text(Path("harness.toml").read_text() + 'home = "home"\n')
         Path("own.toml").write_text('[[run]]\nsystem = "frequent"\n')
         for name, command in COMMANDS.items():

@@ -3,13 +3,13 @@
 import shutil
 from pathlib import Path
 
-from ...store.workspace import Workspace
+from ..storage import Storage
 
 # Stored runs record this path. The demo never changes, since their keys hold its content.
 _FOLDER = "378066d3f622"
 
 
-def demo_folder(workspace: Workspace) -> Path:
+def demo_folder(workspace: Storage) -> Path:
     """The demo in the ROCOv2 layout, drawn on first use. The folder appears whole or not at all."""
     folder = workspace.demo / _FOLDER
     if not folder.is_dir():

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from ...console import progress
 from ...disk.writing import digest, digest_bytes
 from ...errors import InputError
-from ...store.workspace import Workspace
 from ..files.problems import some
 from ..files.text import ARCHIVE_ERRORS
+from ..storage import Storage
 from .dicom import MARK_END
 from .file_names import DICOM_SUFFIXES, id_of_dicom, id_of_file, is_hidden, path_parts, start_of_file
 from .pictures import decode, is_beyond_pillow
@@ -28,7 +28,7 @@ _MAX_BYTES = 2_000_000_000
 class ImageSource:
     """Images by id."""
 
-    def __init__(self, name: str, workspace: Workspace, at_any_depth: bool = False) -> None:
+    def __init__(self, name: str, workspace: Storage, at_any_depth: bool = False) -> None:
         self.name, self.workspace, self._at_any_depth = name, workspace, at_any_depth
         self.told: dict[str, object] = {}
         """The warnings that were given."""
@@ -211,7 +211,7 @@ class Folder(ImageSource):
 class Studies(Folder):
     """The files that a table lists for each example. An image's id is its path in the folder."""
 
-    def __init__(self, name: str, workspace: Workspace, views: dict[str, list[str]]) -> None:
+    def __init__(self, name: str, workspace: Storage, views: dict[str, list[str]]) -> None:
         super().__init__(name, workspace)
         self._views = views
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from ...disk.writing import digest_bytes
-from ...store.workspace import Workspace
 from ..files import LabelFile, read_concept_names, read_labels
+from ..storage import Storage
 from .parquet import is_shard, read_shard_labels
 from .studies import StudyTable
 
@@ -14,7 +14,7 @@ from .studies import StudyTable
 class LabelReader:
     """`about` is what the dataset's description says."""
 
-    def __init__(self, workspace: Workspace, about: Mapping[str, Any] | None = None) -> None:
+    def __init__(self, workspace: Storage, about: Mapping[str, Any] | None = None) -> None:
         self._workspace, self._about = workspace, about or {}
         self._read: dict[tuple[Path, str], LabelFile] = {}
         self.digests: dict[Path, str] = {}

@@ -10,11 +10,12 @@ from ...boards.analysis.cases import latest_evaluation
 from ...boards.analysis.context import Context
 from ...console import printable, say
 from ...data.files.problems import counted
+from ...disk.formats import FORMAT
 from ...disk.writing import digest, write_atomically
 from ...errors import InputError
 from ...store.lookup import display_name
 from ...store.runs import Run
-from ...store.workspace import FORMAT, Workspace
+from ...store.workspace import Workspace
 from ..errors.scorecard import check_same_captions
 from ..formats.gallery import jpeg_of
 from ..formats.page import render

@@ -15,9 +15,10 @@ from ...boards.model import Note
 from ...console import warn
 from ...data.files.problems import counted, excerpt
 from ...data.files.text import read_text
+from ...disk.formats import check_format
 from ...disk.writing import read_json
 from ...errors import InputError
-from ...store.workspace import Workspace, check_format
+from ...store.workspace import Workspace
 from ..shares import share_of, with_interval
 from ..sheet import Column, Sheet
 from ..text import percent

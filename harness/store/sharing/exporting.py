@@ -13,6 +13,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from ...console import progress, warn
+from ...disk.formats import FORMAT
 from ...disk.writing import digest, naming, read_json
 from ...errors import InputError
 from ..claims import Claims
@@ -21,7 +22,7 @@ from ..gold import read_gold
 from ..models import FittedModel
 from ..records import Evaluation, RunRecord, SubmissionForm
 from ..runs import Run, read_run
-from ..workspace import FORMAT, Workspace
+from ..workspace import Workspace
 
 MANIFEST = "harness-runs.json"
 CHUNK = 1 << 20

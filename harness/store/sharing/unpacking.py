@@ -14,12 +14,12 @@ from datetime import datetime
 from pathlib import Path
 
 from ...data.files.labels import TASKS
+from ...disk.formats import NewerFormat, check_format
 from ...disk.writing import digest, naming, parse_json_lines, read_json
 from ...errors import InputError
 from ...plugins.pooling import POOLINGS
 from ..damage import ABSENT, MALFORMED, Damaged
 from ..runs import Run, read_run
-from ..workspace import NewerFormat, check_format
 from .exporting import CHUNK, MANIFEST, Manifest
 
 _PART = r'(?:/[^\x00-\x1f/\\:*?"<>|]{0,200}[^\x00-\x1f/\\:*?"<>|. ])'
