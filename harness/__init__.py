@@ -6,16 +6,13 @@ The names in `__all__` and in `toolkit.__all__` are the public API. Every other 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from .compat import moved as _moved
-
-_moved.keep_old_paths()
-
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from . import toolkit
-    from .api import evaluate, score, score_concepts, score_texts
     from .api.boards import compare, leaderboard, predictions
+    from .api.evaluating import evaluate
+    from .api.scoring import score, score_concepts, score_texts
     from .console import progress, warn
     from .data.images import Images
     from .data.split import Split, Training
@@ -66,7 +63,8 @@ __all__ = [
 
 # Imported on first use, so that `harness --help` starts at once.
 _HOMES = {
-    "api": "evaluate score score_concepts score_texts",
+    "api.evaluating": "evaluate",
+    "api.scoring": "score score_concepts score_texts",
     "api.boards": "compare leaderboard predictions",
     "toolkit.checkpoints.finding": "locate",
     "console": "progress warn",

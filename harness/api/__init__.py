@@ -1,6 +1,1 @@
-"""The commands as Python functions."""
-
-from .evaluating import evaluate
-from .scoring import score, score_concepts, score_texts
-
-__all__ = ["evaluate", "score", "score_concepts", "score_texts"]
+"""Every job as a Python function. The commands call these, and `harness` gives them their public names."""
