@@ -7,9 +7,11 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ...errors import InputError, Unavailable
+from .burned_in import mark_burned_in
 
 if TYPE_CHECKING:
     import numpy as np
+    from PIL import Image
     from pydicom import Dataset
 
 MARK_END = 132
@@ -24,13 +26,14 @@ def is_dicom(content: bytes) -> bool:
     return content[MARK_END - 4 : MARK_END] == b"DICM"
 
 
-def shown_pixels(
+def dicom_picture(
     content: bytes, where: str, check_size: Callable[[int, int], None], remark: Callable[[str], object]
-) -> "np.ndarray":
-    """8-bit grey or colour."""
+) -> "Image.Image":
+    """8-bit RGB."""
     if find_spec("pydicom") is None:
         raise Unavailable(f"{where} is a DICOM file, which needs pydicom. Run: pip install pydicom")
     import numpy as np
+    from PIL import Image
     from pydicom import dcmread
     from pydicom.pixels import apply_color_lut, as_pixel_options
 
@@ -62,7 +65,11 @@ def shown_pixels(
     else:
         _take_scales_of_frame(header, frame)
         values, black, white = _grey(values, header)
-    return np.rint((values.astype(np.float64) - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
+    tones = np.rint((values.astype(np.float64) - black) * (255 / (white - black or 1))).clip(0, 255).astype(np.uint8)
+    image = Image.fromarray(tones).convert("RGB")
+    if str(header.get("BurnedInAnnotation")).strip().upper() == "YES":
+        mark_burned_in(image, where)
+    return image
 
 
 def _check_inflated_size(content: bytes, where: str) -> None:

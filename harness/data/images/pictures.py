@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from ...errors import InputError
-from .dicom import is_dicom, shown_pixels
+from .dicom import dicom_picture, is_dicom
 
 if TYPE_CHECKING:
     import numpy as np
@@ -73,8 +73,7 @@ def decode(content: bytes, where: str, remark: Callable[[str], object] = str) ->
     try:
         with _without_remarks:
             if is_dicom(content):
-                pixels = shown_pixels(content, where, partial(_check_size, where=where), remark)
-                return Image.fromarray(pixels).convert("RGB")
+                return dicom_picture(content, where, partial(_check_size, where=where), remark)
             try:
                 image = _upright(content, where)
             except Image.DecompressionBombError:
