@@ -12,6 +12,8 @@ from ..disk.cache import Cache
 from ..disk.fingerprints import Fingerprints
 from ..errors import InputError
 
+CONFIG_FILE = "harness.toml"
+
 
 class Workspace:
     """Nothing is created until something is stored."""
@@ -32,6 +34,13 @@ class Workspace:
         self.fingerprints = Fingerprints(self.caches / "fingerprints")
         self.defaults: str | None = None
         """The defaults that it keeps, once they were looked up."""
+
+    @property
+    def own_paths(self) -> list[Path]:
+        """All that the harness keeps here. The user may keep other files beside them."""
+        names = ("workspace.json", "versions", "reviews", "locks", "damaged", "verify", "backup")
+        folders = [self.runs, self.models, self.gold, self.splits, self.demo, self.caches, self.replies]
+        return folders + [self.root / name for name in names]
 
     @contextmanager
     def rehearsal(self) -> Iterator["Workspace"]:
