@@ -127,7 +127,9 @@ def gaming(data: Path, run: Path) -> None:
     scorecard = Scorecard(lexicon, 0.2)
 
     def score(candidates: list[str], references: list[str]) -> float:
-        values = scorecard.columns(candidates, [[text] for text in references], [[]] * len(references))[0][0]
+        values = scorecard.score_run(candidates, [[text] for text in references], [[]] * len(references)).columns[
+            "facts"
+        ]
         return fmean(value for value in values if value == value)
 
     # The constant is built greedily, term by term, on training captions that the run does not cover.

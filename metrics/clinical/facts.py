@@ -14,11 +14,11 @@ import harness
 from ..protocols import Quick
 from . import edits
 from .lexicon import BUILT_IN, Lexicon
-from .scorecard import COLUMNS, Scorecard
+from .scorecard import COLUMNS, RunScores, Scorecard
 
 # Line ends differ between checkouts of the same files.
 _CONTENT = hashlib.sha256(b"".join(path.read_bytes() for path in BUILT_IN).replace(b"\r\n", b"\n")).hexdigest()
-_VERSION = f"1+{_CONTENT[:8]}"
+READER_VERSION = f"2+{_CONTENT[:8]}"
 _KEPT_RUNS = 32
 
 
@@ -34,7 +34,9 @@ class FactOptions(harness.Options):
     """Two sizes contradict each other when they differ by more than this share of the larger."""
 
 
-class _FactMetric(harness.Metric):
+class ReaderMetric(harness.Metric):
+    """A metric that rests on the reader of facts. All such metrics share one reading of each text."""
+
     Options = FactOptions
     several_references = True
     uses_concepts = True
@@ -58,20 +60,24 @@ class _FactMetric(harness.Metric):
         if self.options.vocabulary is not None:
             _ = self._lexicon
 
-    def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
+    def read_run(self, candidates: Sequence[str], references: harness.Split) -> RunScores:
+        """Read once for all these metrics, which are computed in turn for each of a command's runs."""
         try:
             concepts = references.manual_concepts or references.concepts
         except harness.InputError:
             concepts = [[]] * len(candidates)
-        # One reading serves all six metrics, which are computed in turn for each of a command's runs.
         inputs = list(candidates), references.references, concepts
         key = self._lexicon, self.options.size_tolerance, inputs
         kept = self.shared.setdefault("clinical facts", [])
-        columns = next((columns for known, columns in kept if known == key), None)
-        if columns is None:
-            columns = self._scorecard.columns(*inputs)
-            kept[:] = [*kept[1 - _KEPT_RUNS :], (key, columns)]
-        values, foreign_references, foreign_candidates = columns
+        run: RunScores | None = next((run for known, run in kept if known == key), None)
+        if run is None:
+            run = self._scorecard.score_run(*inputs)
+            kept[:] = [*kept[1 - _KEPT_RUNS :], (key, run)]
+        return run
+
+    def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
+        run = self.read_run(candidates, references)
+        foreign_references, foreign_candidates = run.foreign_references, run.foreign_candidates
         notes = []
         if foreign_references and self.name == "facts":
             notes.append(f"{foreign_references} of the references are not English, so their images are not covered.")
@@ -79,17 +85,17 @@ class _FactMetric(harness.Metric):
             notes.append(
                 f"{foreign_candidates} of the captions are not English: facts gives them 0, and no rate covers them."
             )
-        column = values[COLUMNS.index(self.name)]
+        column = run.columns[self.name]
         if all(map(math.isnan, column)):
             notes.append("It covers none of these images.")
         return harness.Scores(column, notes=notes)
 
 
-class Facts(_FactMetric):
+class Facts(ReaderMetric):
     """Agreement with the reference on modality, region, plane, findings, side and size."""
 
     name = "facts"
-    version = _VERSION
+    version = READER_VERSION
 
     def explain(self, candidate: str, references: str | Sequence[str], concepts: Sequence[str] = ()) -> dict[str, Any]:
         """The six scores of one image, and the verdict on each fact with the words that caused it."""
@@ -98,6 +104,11 @@ class Facts(_FactMetric):
     def read(self, caption: str) -> dict[str, Any]:
         """The facts of one caption."""
         return self._scorecard.describe(self._scorecard.read(caption))
+
+    def is_normal(self, text: str) -> bool | None:
+        """Whether a report states nothing abnormal, not even as a possibility. None if it is not English."""
+        reading = self._scorecard.read(text)
+        return reading.is_normal if reading.is_english else None
 
     def edits(self, caption: str, seed: int = 0) -> dict[str, Any]:
         """`wrong` maps "side", "modality", "negation" and "size" to a copy with that made wrong, where the caption has
@@ -108,43 +119,43 @@ class Facts(_FactMetric):
         return {"wrong": edits.wrong_copies(reading, seed), "rewording": reworded}
 
 
-class WrongModality(_FactMetric):
+class WrongModality(ReaderMetric):
     """How often the modality is wrong, where the caption names one and the gold has one."""
 
     name = "wrong_modality"
-    version = _VERSION
+    version = READER_VERSION
     higher_is_better = False
 
 
-class WrongRegion(_FactMetric):
+class WrongRegion(ReaderMetric):
     """How often the caption shares no body region with the gold, where both have one."""
 
     name = "wrong_region"
-    version = _VERSION
+    version = READER_VERSION
     higher_is_better = False
 
 
-class WrongSide(_FactMetric):
+class WrongSide(ReaderMetric):
     """How often a side is wrong, where both texts give the side of one thing."""
 
     name = "wrong_side"
-    version = _VERSION
+    version = READER_VERSION
     higher_is_better = False
 
 
-class WrongNegation(_FactMetric):
+class WrongNegation(ReaderMetric):
     """How often one text denies a finding that the other states, where both speak of one."""
 
     name = "wrong_negation"
-    version = _VERSION
+    version = READER_VERSION
     higher_is_better = False
 
 
-class UnsupportedFindings(_FactMetric):
+class UnsupportedFindings(ReaderMetric):
     """The share of a caption's findings that no reference states, where it has any."""
 
     name = "unsupported_findings"
-    version = _VERSION
+    version = READER_VERSION
     higher_is_better = False
 
 

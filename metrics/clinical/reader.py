@@ -57,6 +57,10 @@ class Reading:
     """All its anatomy, and all that contains it."""
     regions: frozenset[str] = frozenset()
 
+    @property
+    def is_normal(self) -> bool:
+        return all(fact.status == ABSENT for fact in self.findings.values())
+
 
 def read(text: str, lexicon: Lexicon) -> Reading:
     tokens = tokens_of(text)

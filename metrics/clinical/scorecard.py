@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 from .comparison import Comparison, compare
 from .lexicon import Lexicon
 from .mentions import ABSENT
+from .observations import observations_of
 from .reader import TISSUE, Fact, Reading, read
 from .tally import CONTRADICTED, MATCHED, UNSUPPORTED, Verdict
 from .words import spans_of
@@ -18,27 +20,42 @@ _RATES = {"modality": 1, "region": 2, "side": 3, "finding": 4}
 _KEPT_READINGS = 512
 
 
+@dataclass
+class RunScores:
+    """What one reading of a run's captions and their references gives. Each list has an entry an image."""
+
+    columns: dict[str, list[float]] = field(default_factory=lambda: {name: [] for name in COLUMNS})
+    candidate_observations: list[bytes] = field(default_factory=list)
+    """A class for each of CheXpert's observations."""
+    reference_observations: list[bytes | None] = field(default_factory=list)
+    """The same, of all the image's references together. None where they are not English."""
+    foreign_references: int = 0
+    foreign_candidates: int = 0
+
+
 class Scorecard:
     def __init__(self, lexicon: Lexicon, tolerance: float) -> None:
         self._lexicon, self._tolerance = lexicon, tolerance
         self.read = lru_cache(_KEPT_READINGS)(partial(read, lexicon=lexicon))
 
-    def columns(
+    def score_run(
         self, candidates: Sequence[str], references: Sequence[Sequence[str]], concepts: Sequence[Sequence[str]]
-    ) -> tuple[list[list[float]], int, int]:
-        """The values of each metric, and how many references and candidates are not English."""
-        columns: list[list[float]] = [[] for _ in COLUMNS]
-        foreign_references = foreign_candidates = 0
+    ) -> RunScores:
+        """All that the metrics need of a run, in one reading of each text. The readings are too large to keep."""
+        run = RunScores()
         for candidate, texts, labels in zip(candidates, references, concepts, strict=True):
-            ours, known = self.read(candidate), [read(text, self._lexicon) for text in texts]
+            ours, known = self.read(candidate), [self.read(text) for text in texts]
             values, _, _ = self._judge(ours, known, labels)
-            for column, value in zip(columns, values, strict=True):
-                column.append(value)
-            if not any(each.is_english for each in known):
-                foreign_references += 1
+            for name, value in zip(COLUMNS, values, strict=True):
+                run.columns[name].append(value)
+            is_covered = any(each.is_english for each in known)
+            run.candidate_observations.append(observations_of([ours]))
+            run.reference_observations.append(observations_of(known) if is_covered else None)
+            if not is_covered:
+                run.foreign_references += 1
             elif not ours.is_english:
-                foreign_candidates += 1
-        return columns, foreign_references, foreign_candidates
+                run.foreign_candidates += 1
+        return run
 
     def _judge(
         self, ours: Reading, known: list[Reading], labels: Sequence[str]
