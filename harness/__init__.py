@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .disk.cache import Cache
     from .errors import HarnessError, InputError, Unavailable, require
     from .plugins.expression import spec
+    from .plugins.label_scores import label_scores
     from .plugins.metric import Metric, Protocol, Scores
     from .plugins.options import Added, CaptionerRef, Checkpoint, Options, PredictOnly, TaggerRef
     from .plugins.system import Captioner, Part, Prediction, Prompt, Tagger
@@ -48,6 +49,7 @@ __all__ = [
     "Unavailable",
     "compare",
     "evaluate",
+    "label_scores",
     "leaderboard",
     "locate",
     "predictions",
@@ -72,6 +74,7 @@ _HOMES = {
     "data.split": "Split Training",
     "errors": "HarnessError InputError Unavailable require",
     "plugins.expression": "spec",
+    "plugins.label_scores": "label_scores",
     "plugins.metric": "Metric Protocol Scores",
     "plugins.options": "Added CaptionerRef Checkpoint Options PredictOnly TaggerRef",
     "plugins.system": "Captioner Part Prediction Prompt Tagger",

@@ -80,3 +80,11 @@ class R2GenRaw(harness.Protocol):
     name = "r2gen_raw"
     captions = R2Gen.captions
     settings = _coco_settings("r2gen")
+
+
+class Reports(harness.Protocol):
+    """Chest reports, ranked by their findings, so that a constant normal report cannot win."""
+
+    name = "reports"
+    captions = ("findings_f1", "facts", "bleu4", "rouge_l", "chexbert")
+    settings = R2GenRaw.settings
