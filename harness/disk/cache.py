@@ -75,7 +75,7 @@ class Cache:
     def table(self, key: str) -> "Table":
         """For an array of each of many images, which would be too many files."""
         if key not in self._tables:
-            self._tables[key] = Table(self, key, Packs(self._path(key).with_suffix(".table")))
+            self._tables[key] = Table(self, Packs(self._path(key).with_suffix(".table")))
         return self._tables[key]
 
     def _grow(self, write: Callable[[], int]) -> None:
@@ -124,8 +124,8 @@ class Cache:
 class Table:
     """Arrays by name, in memory-mapped files that count towards the cache's cap. Once full, it takes no more."""
 
-    def __init__(self, cache: Cache, key: str, packs: Packs) -> None:
-        self._cache, self._key, self._packs = cache, key, packs
+    def __init__(self, cache: Cache, packs: Packs) -> None:
+        self._cache, self._packs = cache, packs
         self.is_full = False
 
     def get(self, names: Sequence[str]) -> dict[str, "np.ndarray"]:
@@ -135,9 +135,6 @@ class Table:
             content, label = unseal(packed.get(name, b"")), name.encode()
             if content and content.endswith(label):
                 found[name] = _to_array(content)
-            # Release 0.1 kept a file for each.
-            elif (single := self._cache.get_array(f"{self._key}:{name}")) is not None:
-                found[name] = single
         return found
 
     def put(self, name: str, array: "np.ndarray") -> None:

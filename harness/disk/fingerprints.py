@@ -40,9 +40,7 @@ class Fingerprints:
         for index, name in enumerate(names):
             status = os.stat(start + name)
             stamp = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {status.st_ino} "
-            remembered = memo.get(name, "")
-            if isinstance(remembered, list):  # as release 0.1 wrote it
-                remembered = " ".join(map(str, [*remembered[0], remembered[1]]))
+            remembered = str(memo.get(name, ""))
             found.append(remembered[len(stamp) :])
             if not remembered.startswith(stamp):
                 unknown.append((index, stamp, status.st_ctime_ns))

@@ -63,7 +63,7 @@ def _by_name(words: list[str]) -> dict[str, Any]:
 def _make_again(runs: list[Run], flags: dict[str, Any], machine: dict[str, Any]) -> list[Outcome]:
     general = {name: value for name, value in flags.items() if name in Settings.model_fields}
     # A flag that the run lacked stays unset, whatever harness.toml has gained since.
-    optional = ("data", "limit", "models", "defaults", "by_line", *GOLD_OPTIONS)
+    optional = ("data", "limit", "models", "by_line", *GOLD_OPTIONS)
     unset = {name: Settings.model_fields[name].default for name in optional if name not in flags}
     with open_job(load_settings(**general, **machine).model_copy(update=unset)) as job:
         if runs[0].record.lineage:

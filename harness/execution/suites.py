@@ -5,14 +5,11 @@ from importlib import resources
 from pathlib import Path
 from typing import Any
 
-from ..compat.releases import FIRST, LATEST, first_form_of_suite
 from ..console import say
 from ..data.files.text import read_text
 from ..data.files.toml import read_toml
 from ..errors import HarnessError, InputError, suggest
 from ..plugins.options import validate_options
-from ..store.kept_defaults import kept_defaults
-from ..store.workspace import Workspace
 from .evaluating import Asked
 from .job import Job, Outcome
 from .planning.asking import asked_runs
@@ -61,17 +58,13 @@ class Suite:
 
 
 def load_suite(name: str, release: str | None = None) -> Suite:
-    """`release` is `--defaults`. Under either, a built-in suite has the runs that it was released with."""
+    """The suite in this file, or else the built-in one of this name."""
     folder = Path(str(resources.files("harness.leaderboards")))
     built_in = {path.stem: path for path in folder.glob("*.toml")}
     path = Path(name) if Path(name).is_file() else built_in.get(name)
     if path is None:
         raise InputError(f"There is no suite or file {name!r}. {suggest(name, built_in)}")
-    settings, own_release = load_settings(defaults=release), {}
-    if not Path(name).is_file() and (settings.defaults or kept_defaults(Workspace(settings.home))) == FIRST:
-        first = first_form_of_suite(path)
-        path, own_release = first or path, {} if first else {"defaults": LATEST}
-    defaults = read_toml(path) | own_release
+    defaults = read_toml(path)
     defaults.pop("description", None)
     runs, at_paper_size = defaults.pop("run", None), defaults.pop("paper", {})
     if not isinstance(at_paper_size, dict) or at_paper_size.keys() - {"systems"}:

@@ -94,20 +94,6 @@ def refresh(
         raise_for_failures(outcomes, "stale")
 
 
-@commands.command()
-def defaults(
-    release: Annotated[str | None, typer.Argument(help="0.2 moves the workspace on, and 0.1 back.")] = None,
-) -> None:
-    """Show or set the release whose defaults the workspace keeps."""
-    from ...compat.releases import defaults_named
-    from ...store.kept_defaults import keep_defaults, kept_defaults
-
-    workspace = open_workspace()
-    if release:
-        keep_defaults(workspace, defaults_named(release))
-    print_wrapped(f"{workspace.root} keeps the defaults of release {kept_defaults(workspace)}.")
-
-
 @cache.callback()
 def show_cache(context: typer.Context, as_json: flags.Json = False) -> None:
     """Show what the workspace holds, or prune its caches."""

@@ -9,7 +9,6 @@ from ...data.dataset import Dataset
 from ...disk.writing import digest
 from ...errors import InputError
 from ...plugins.expression import Call, parse, spec
-from ...plugins.identity.defaults import defaults_over
 from ...plugins.identity.versions import Code, code_of
 from ...plugins.options import (
     Options,
@@ -20,7 +19,6 @@ from ...plugins.options import (
 from ...plugins.registry import Registry
 from ...plugins.system import Part
 from ...store.earlier.pins import Pins
-from ...store.kept_defaults import kept_defaults
 from ...store.lookup import find_run, is_run_id, runs_named
 from ...store.runs import Run, list_runs
 from ...store.workspace import Workspace
@@ -44,7 +42,7 @@ class Planner:
         dataset: Dataset | None = None,
     ) -> None:
         self.registry, self.workspace, self.settings, self.dataset = registry, workspace, settings, dataset
-        self.defaults = settings.defaults or kept_defaults(workspace)
+        self.defaults = "0.2"
         self.device = Device(settings.device)
         self.download = True
         self.pins = Pins(workspace)
@@ -106,8 +104,8 @@ class Planner:
         return list_runs(self.workspace, quiet=True)
 
     def defaults_of(self, cls: type[Part]) -> dict[str, object]:
-        """Those that take the place of the declared ones."""
-        return defaults_over(cls, self.settings.models, self.defaults)
+        """The options that `--models paper` sets in place of the declared defaults."""
+        return dict(cls.paper) if self.settings.models == "paper" else {}
 
     def code(self, cls: type[Part]) -> Code:
         if cls not in self._code:
