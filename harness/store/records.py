@@ -80,6 +80,8 @@ class RunRecord(BaseModel):
     """Which of the repeats of `--seeds` it is. A plain run is repeat 0, and all repeats have its label."""
     repeat_of: str | None = None
     """In a later repeat, the id of repeat 0."""
+    step: int | None = None
+    """The training step of the user's model, where its checkpoints are scored as a curve."""
     options: dict[str, Any]
     identity: str
     """Equal for runs of one name and options. The latest of those supersedes the others."""
@@ -94,6 +96,10 @@ class RunRecord(BaseModel):
     oracle: bool = False
     missing: int = 0
     """Images with no prediction, scored as empty. Any makes the run partial."""
+    overlap: int = 0
+    """How many of the images have their patient or their picture in the data that it learned from."""
+    may_have_learned_split: bool = False
+    """Whether it was trained elsewhere, and the split is a `dev` that was drawn from the training data."""
     learned_from: dict[str, str] = {}
     """The digest of each "split.field" that the system or its parts were fitted on."""
     pictures: str | None = None
@@ -154,6 +160,8 @@ class ScoreRecord(BaseModel):
     """A JSON value a line, one line an image, such as a judge's reply."""
     caveat: str = ""
     higher_is_better: bool = True
+    imported: bool = False
+    """Whether its per-image values were computed elsewhere, and given with `score --scores`."""
     covered: int | None = None
     """How many images count toward the value. None in a score from before that was recorded."""
 
@@ -175,6 +183,8 @@ class Evaluation(BaseModel):
     gold: str
     gold_columns: list[str] | None = None
     """With `--gold`, the columns that it was taken from. None too in a score from before that was recorded."""
+    without_reference: int = 0
+    """How many images of the split were left out for having no reference."""
     label_files: dict[str, str] = {}
     """The SHA-256 of each of the dataset's files that the run learned from or was scored against, by path."""
     time: str
