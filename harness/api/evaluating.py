@@ -7,8 +7,7 @@ from ..execution.choosing import evaluate_chosen
 from ..execution.job import summaries
 from ..execution.opening import open_job
 from ..execution.planning.asking import asked_runs
-from ..execution.planning.sweeps import own_options
-from ..execution.settings import LATER_WORDS, load_settings
+from ..execution.settings import load_settings
 from .arguments import PathLike, Plugins, sort_plugins
 
 
@@ -31,6 +30,9 @@ def evaluate(
     home: PathLike | None = None,
     seeds: int | None = None,
     name: str | None = None,
+    images: PathLike | None = None,
+    choose_on: str | None = None,
+    choose_by: str | None = None,
     **options: object,
 ) -> list[dict[str, Any]]:
     """`harness eval`: fit what is missing, predict, score and store. Returns a dictionary a run, as `--json` does.
@@ -38,7 +40,7 @@ def evaluate(
     `system` is an expression or a class. Further keywords are its options, and a list is a sweep.
     `images=FOLDER` predicts a bare folder of images in place of a split.
     `seeds=3` repeats the system with every trained part reseeded, and `name` is what boards call it.
-    `choose_on="dev"`, `choose_by` and `defaults` are as the flags of those names.
+    `choose_on="dev"` and `choose_by` are as the flags of those names.
     """
     files, classes = sort_plugins(plugin)
     if isinstance(system, type):
@@ -46,11 +48,8 @@ def evaluate(
     given: dict[str, Any] = {"data": data, "split": split, "limit": limit, "models": models, "protocol": protocol}
     given |= {"metrics": metrics, "numbers": numbers, "set": set, "plugin": files, "device": device}
     given |= {"batch_size": batch_size, "workers": workers, "ray_address": ray_address, "home": home}
-    settings = load_settings(**given)
+    settings = load_settings(**given, images=images, choose_on=choose_on, choose_by=choose_by)
     expression = system if isinstance(system, str) else vars(system)["name"]
-    later = options.keys() & {*LATER_WORDS} - {"dry_run"}
-    if later and (general := later - own_options(settings, classes, expression)):
-        settings = load_settings(**given, **{word: options.pop(word) for word in general})
     with open_job(settings, classes) as job:
         outcomes = evaluate_chosen(job, lambda each: [asked_runs(each.planner, expression, options, name, seeds)])
         return summaries(outcomes.values())

@@ -15,9 +15,6 @@ IdColumn = Annotated[str | None, Option("--id-column", metavar="NAME", help="The
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the split's first N images.")]
 Seeds = Annotated[str | None, Option("--seeds", metavar="N", help="Run N times, with every trained part reseeded.")]
 Models = Annotated[str | None, Option("--models", metavar="SIZE", help="compact (default) or paper.")]
-Defaults = Annotated[
-    str | None, Option("--defaults", metavar="RELEASE", help="Those of 0.1 or 0.2, in place of the workspace's.")
-]
 ChooseOn = Annotated[
     str | None, Option("--choose-on", metavar="SPLIT", help="Run a sweep there, and only its best setting on --split.")
 ]

@@ -8,9 +8,9 @@ from typer.core import TyperCommand, TyperGroup
 JOBS = {
     "Start here": ["eval", "leaderboard", "new"],
     "Make more runs": ["score", "suite", "fit", "systems", "metrics"],
-    "Look closer": ["compare", "show", "errors", "concepts", "predictions", "plot", "audit", "review"],
+    "Look closer": ["view", "compare", "show", "errors", "concepts", "predictions", "plot", "audit", "review"],
     "Publish and share": ["submit", "check", "paper", "export", "import", "challenge"],
-    "Data and workspace": ["data", "runs", "cache", "defaults"],
+    "Data and workspace": ["data", "runs", "cache"],
     "Check the installation": ["doctor", "verify"],
 }
 

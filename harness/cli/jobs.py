@@ -14,19 +14,10 @@ if TYPE_CHECKING:
 
 def open_for(context: typer.Context, *defaults: tuple[str, dict[str, Any]]) -> AbstractContextManager["Job"]:
     from ..execution.opening import open_job, open_rehearsal
-    from ..execution.planning.sweeps import own_options
-    from ..execution.settings import LATER_WORDS, Settings, load_settings
+    from ..execution.settings import Settings, load_settings
 
     flags = context.params
     given = {name: value for name, value in flags.items() if name in Settings.model_fields and value != ()}
-    if "system" in given:
-        # It may be the system's own option, which only its class can tell.
-        del given["seeds"]
-        if later := [word for word in LATER_WORDS if flags.get(word)]:
-            others = load_settings(*defaults, **given | dict.fromkeys(given.keys() & {*later}))
-            for word in own_options(others, (), others.system or "").intersection(later):
-                context.args.append(f"--{word.replace('_', '-')}={flags.pop(word)}")
-                given.pop(word, None)
     return (open_rehearsal if flags.get("dry_run") else open_job)(load_settings(*defaults, **given))
 
 

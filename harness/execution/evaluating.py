@@ -28,7 +28,6 @@ def evaluate(job: Job, asked: Asked, keep_going: bool = False) -> dict[Node, Out
     outcomes = _Outcomes(asked, keep_going)
     planned = outcomes.each(asked, partial(_plan, job, asked))
     missing = [node for node in planned if not outcomes[node].run]
-    job.explain_defaults(missing)
     _score(job, outcomes, [node for node in planned if outcomes[node].run])
     for group in _sharing_work(job, missing):
         fitted = outcomes.each(group, job.runner.fit)

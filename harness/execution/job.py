@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from types import TracebackType
 from typing import Any
 
-from ..compat.releases import FIRST, LATEST, changed_defaults
-from ..console import activity, say
+from ..console import activity
 from ..data.dataset import BARE, open_dataset
 from ..data.files.tables.columns import GoldColumns
 from ..data.gold_file import GOLD, open_gold_file
@@ -17,7 +16,6 @@ from ..errors import HarnessError
 from ..plugins.registry import Registry
 from ..store.claims import Claims
 from ..store.given_names import Names
-from ..store.kept_defaults import kept_defaults, settle_defaults
 from ..store.runs import Evaluation, Run
 from ..store.workspace import Workspace
 from ..toolkit.checkpoints.finding import quiet_model_libraries
@@ -73,7 +71,6 @@ class Job:
         self._run_scorers: dict[str, RunScorer] = {}
 
     def __enter__(self) -> "Job":
-        settle_defaults(self.workspace)
         self._working.enter_context(activity("Working"))
         return self
 
@@ -83,7 +80,6 @@ class Job:
         finally:
             self._working.close()
             self.claims.close()
-            settle_defaults(self.workspace)
 
     def keep_models(self, node: Node) -> None:
         """Against `cache prune`, for as long as this command runs."""
@@ -94,28 +90,6 @@ class Job:
 
     def images(self, node: Node) -> Images:
         return self.split(node.task).images
-
-    def explain_defaults(self, to_make: Sequence[Node]) -> None:
-        """One line, where the defaults are not the latest, or where others would reach a stored model."""
-        if self.has_explained_defaults or self.settings.defaults:
-            return
-        self.has_explained_defaults = True
-        if self.planner.defaults != LATEST:
-            say(f"note: This workspace keeps the defaults of release {FIRST}. To move it on: harness defaults {LATEST}")
-        elif stored := self._stored_under_first_defaults(to_make):
-            say(f"note: This workspace has a fitted {stored} of release {FIRST}. To use it, add --defaults {FIRST}")
-
-    def _stored_under_first_defaults(self, nodes: Sequence[Node]) -> str | None:
-        changed = [
-            p for node in nodes for p in node.lineage if changed_defaults(p.cls.name, self.settings.models, FIRST)
-        ]
-        if all(map(self.runner.is_fitted, changed)):
-            return None
-        first = Planner(
-            self.registry, self.workspace, self.settings.model_copy(update={"defaults": FIRST}), self.dataset
-        )
-        twins = (first.resolve(part.label, repeat=part.repeat) for part in changed if not self.runner.is_fitted(part))
-        return next((twin.cls.name for twin in twins if self.runner.is_fitted(twin)), None)
 
     def metric_task(self, name: str) -> str:
         return self.registry.get("metric", name.partition(":")[0]).task
@@ -148,9 +122,7 @@ class Job:
     def eval_arguments(self, node: Node) -> list[str]:
         size = ["--models", self.settings.models] if self.settings.models != "compact" else []
         repeats = ["--seeds", str(node.repeat + 1)] if node.repeat else []
-        is_usual = self.planner.defaults == kept_defaults(self.workspace) == LATEST
-        defaults = [] if is_usual else ["--defaults", self.planner.defaults]
-        return ["eval", "--system", node.label, *size, *repeats, *self.data_arguments(), *defaults]
+        return ["eval", "--system", node.label, *size, *repeats, *self.data_arguments()]
 
     def data_arguments(self) -> list[str]:
         """The flags that choose the same data and plug-ins again."""

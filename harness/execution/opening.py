@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-from ..store.kept_defaults import kept_defaults
 from ..store.workspace import Workspace
 from .job import Job
 from .settings import Settings
@@ -18,10 +17,13 @@ def open_job(settings: Settings, classes: Sequence[type] = (), workspace: Worksp
     return job
 
 
+def open_on_split(job: Job, split: str) -> Job:
+    """A second job of the same command, on another split."""
+    return open_job(job.settings.model_copy(update={"split": split, "images": None}), job.classes, job.workspace)
+
+
 @contextmanager
 def open_rehearsal(settings: Settings, classes: Sequence[type] = ()) -> Iterator[Job]:
     """A job that leaves the workspace as it is, and starts no worker."""
-    workspace = Workspace(settings.home)
-    kept_defaults(workspace)
-    with workspace.rehearsal() as twin:
+    with Workspace(settings.home).rehearsal() as twin:
         yield Job(settings.model_copy(update={"workers": None, "ray_address": None}), classes, twin)

@@ -6,16 +6,12 @@ from typing import Any, Literal
 
 from pydantic import Field, field_validator
 
-from ..compat.releases import defaults_named
 from ..data.dataset import BARE
 from ..data.files.toml import read_toml
 from ..data.gold_file import GOLD, GOLD_OPTIONS
 from ..errors import InputError
 from ..plugins.options import Options, validate_options
-
-CONFIG_FILE = "harness.toml"
-LATER_WORDS = ("images", "defaults", "choose_on", "choose_by", "dry_run")
-"""General flags that came after plug-ins could have options of these names. Such an option keeps its word."""
+from ..store.workspace import CONFIG_FILE
 
 
 class Settings(Options):
@@ -29,8 +25,6 @@ class Settings(Options):
     seeds: int = Field(1, ge=1, le=1000)
     """How many times a system is repeated with other seeds."""
     models: Literal["compact", "paper"] = "compact"
-    defaults: str | None = None
-    """The release whose defaults hold, in place of those that the workspace keeps."""
     choose_on: str | None = None
     """The split on which a sweep's best setting is chosen."""
     choose_by: str | None = None
@@ -60,11 +54,6 @@ class Settings(Options):
     @classmethod
     def _comma_list(cls, value: object) -> object:
         return [name.strip() for name in value.split(",") if name.strip()] if isinstance(value, str) else value
-
-    @field_validator("defaults")
-    @classmethod
-    def _known_defaults(cls, value: str | None) -> str | None:
-        return value and defaults_named(value)
 
     @field_validator("choose_on")
     @classmethod

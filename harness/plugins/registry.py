@@ -10,12 +10,11 @@ from pathlib import Path
 from types import ModuleType
 from typing import Literal, overload
 
-from ..compat import first_release
 from ..console import warn
 from ..disk.writing import digest
 from ..errors import InputError, suggest
 from .blame import describe, file_of, place_of
-from .identity.built_in import ENTRY_POINT_GROUP, is_built_in
+from .identity.built_in import ENTRY_POINT_GROUP
 from .identity.source import forget_edited_modules, remember_modules
 from .metric import Metric, Protocol
 from .options import Options
@@ -65,12 +64,7 @@ class Registry:
             raise InputError(f"{place_of(cls)}: write the options as `class Options(harness.Options):`.")
         table = self._table(kind)
         known = table.get(name)
-        if known and is_built_in(known) and not is_built_in(cls) and not first_release.had(name):
-            # The name was free when the user chose it.
-            warn(f"{place_of(cls)}: your {kind} {name} takes the place of the built-in one of that name.")
-        elif known and is_built_in(cls) and not is_built_in(known) and not first_release.had(name):
-            return
-        elif known and (file_of(known), known.__qualname__) != (file_of(cls), cls.__qualname__):
+        if known and (file_of(known), known.__qualname__) != (file_of(cls), cls.__qualname__):
             raise InputError(f"{place_of(cls)}: the {kind} name {name} is taken by {place_of(known)}. Choose another.")
         table[name] = cls
 

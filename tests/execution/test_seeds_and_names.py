@@ -130,12 +130,10 @@ def test_scored_files_are_named_in_their_order(cli):
     assert harness.score(["a.csv", "b.csv"]) == runs
 
 
-def test_a_system_keeps_its_own_options_called_name_and_seeds(cli):
-    Path("suite.toml").write_text('[[run]]\nsystem = "own"\nname = "x"\nseeds = [1, 2]\n')
-    [run] = cli("eval", "--system", "own", "--name", "x", "--seeds", "1,2", "--json").json
+def test_an_option_named_like_a_general_flag_is_written_in_the_expression(cli):
+    assert 'as "own(name=x)"' in cli("eval", "--system", "own", "--name", "x", status=2).err
+    [run] = cli("eval", "--system", "own(name=x, seeds=[1,2])", "--json").json
     assert (run["name"], run["label"]) == (None, "own(name=x, seeds=[1, 2])")
-    assert harness.evaluate("own", name="x", seeds=[1, 2]) == [run]
-    assert cli("suite", "suite.toml", "--json").json[0]["run"] == run["run"]
 
 
 @pytest.mark.parametrize(

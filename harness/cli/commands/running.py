@@ -50,8 +50,7 @@ def _systems(context: typer.Context, job: "Job") -> dict["Node", str | None]:
         raise InputError("Name a system, as in --system tuples_dmm. `harness systems` lists them.")
     cls = job.registry.get("system", job.planner.parse(expression).name)
     general = {word: value for word in ("name", "seeds") if (value := context.params.get(word)) is not None}
-    theirs = [f"--{word}={general.pop(word)}" for word in list(general) if word in cls.Options.model_fields]
-    options = read_flags(job.planner, expression, [*context.args, *theirs])
+    options = read_flags(job.planner, expression, context.args)
     own = [f"--{name.replace('_', '-')}" for name in cls.Options.model_fields]
     for name in options.keys() - cls.Options.model_fields.keys():
         flag, ours = f"--{name.replace('_', '-')}", [p.opts[0] for p in context.command.params]
@@ -71,7 +70,6 @@ def evaluate(
     images: flags.Images = None,
     limit: flags.Limit = None,
     models: flags.Models = None,
-    defaults: flags.Defaults = None,
     choose_on: flags.ChooseOn = None,
     choose_by: flags.ChooseBy = None,
     protocol: flags.Protocol = None,
@@ -109,7 +107,6 @@ def fit(
     seeds: flags.Seeds = None,
     data: flags.Data = None,
     models: flags.Models = None,
-    defaults: flags.Defaults = None,
     plugin: flags.Plugin = None,
     device: flags.Device = None,
     batch_size: flags.BatchSize = None,
@@ -123,7 +120,6 @@ def fit(
         for node in nodes:
             job.keep_models(node)
             job.runner.check(node)
-        job.explain_defaults(nodes)
         for node in nodes:
             job.runner.fit(node)
         fitted = [job.runner.model_of(part) for node in nodes for part in node.lineage]
@@ -142,7 +138,6 @@ def suite(
     images: flags.Images = None,
     limit: flags.Limit = None,
     models: flags.Models = None,
-    defaults: flags.Defaults = None,
     choose_on: flags.ChooseOn = None,
     choose_by: flags.ChooseBy = None,
     protocol: flags.Protocol = None,
@@ -160,7 +155,7 @@ def suite(
     from ...execution.choosing import evaluate_chosen
     from ...execution.suites import load_suite, sweeps_of
 
-    chosen = load_suite(name, defaults)
+    chosen = load_suite(name)
     with open_for(context, *chosen.layers(models)) as job:
         if dry_run:
             _forecast(job, lambda each: sweeps_of(each, chosen), as_json)

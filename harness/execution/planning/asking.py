@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 from ...console import say
 from ...errors import InputError
-from ...plugins.expression import render
+from ...plugins.expression import render, spec
 from ...plugins.options import validate_options
+from ...plugins.system import Part
 from ...store.given_names import checked_name
 from ..settings import Settings
 from .node import Node
@@ -16,13 +17,12 @@ from .sweeps import MAX_RUNS, combinations
 def asked_runs(
     planner: Planner, expression: str, options: Mapping[str, object], name: object = None, seeds: object = None
 ) -> dict[Node, str | None]:
-    """Each run with its name. A system that has an option called `name` or `seeds` keeps that word for itself."""
-    own = planner.registry.get("system", planner.parse(expression).name).Options.model_fields
-    general = {word: value for word, value in [("name", name), ("seeds", seeds)] if value is not None}
-    options = {**options, **{word: general.pop(word) for word in list(general) if word in own}}
-    called = checked_name(general["name"]) if "name" in general else None
+    """Each run that the expression, its options and the seeds stand for, with its name."""
+    cls = planner.registry.get("system", planner.parse(expression).name)
+    refuse_ambiguous(cls, name=name, seeds=seeds, images=planner.settings.images)
+    called = None if name is None else checked_name(name)
     count = planner.settings.seeds
-    if "seeds" in general:
+    if seeds is not None:
         count = dict(validate_options(Settings, {"seeds": seeds}, "harness"))["seeds"]
     swept = combinations(planner, expression, options)
     if len(swept) * count > MAX_RUNS:
@@ -35,6 +35,16 @@ def asked_runs(
         for node, values in swept.items()
         if node.varies or not repeat
     }
+
+
+def refuse_ambiguous(cls: type[Part], **general: object) -> None:
+    """A general setting that was given may have been meant for the system's option of the same name."""
+    for word, value in general.items():
+        if value is not None and word in cls.Options.model_fields:
+            raise InputError(
+                f"`{word}` is both a setting of the harness and an option of {cls.name}. "
+                f'Write the option as "{spec(cls.name, **{word: value})}", or rename it.'
+            )
 
 
 def _with_values(name: str, values: Mapping[str, object]) -> str:

@@ -10,9 +10,7 @@ from pydantic.fields import FieldInfo
 from ...errors import InputError
 from ...plugins.expression import Call, parse_values, render_call
 from ...plugins.options import role_of, takes_list
-from ...plugins.registry import Registry
 from ...plugins.system import Part
-from ..settings import Settings
 from .node import Node
 from .planner import Planner, named_options
 
@@ -113,12 +111,6 @@ def _product(axes: list[list[Variant]]) -> Iterator[tuple[list[object], Choice]]
                 name += "'"
             swept[name] = value
         yield [value for value, _ in variants], swept
-
-
-def own_options(settings: Settings, classes: Sequence[type], expression: str) -> set[str]:
-    """A system's option goes before a later general flag of the same name, such as --images."""
-    cls = Registry(settings.plugin, classes).systems.get(expression.partition("(")[0].strip())
-    return set(cls.Options.model_fields) if cls else set()
 
 
 def read_flags(planner: Planner, expression: str, words: Sequence[str]) -> dict[str, object]:

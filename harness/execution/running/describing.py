@@ -26,7 +26,6 @@ def describe_run(
         key=key,
         system=node.cls.name,
         label=node.label,
-        defaults=runner.planner.defaults,
         repeat=node.repeat,
         repeat_of=runner.run_key(node.repeated(0), images)[:12] if node.repeat else None,
         options=node.shown_options,

@@ -10,7 +10,17 @@ from ...limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
 from ...plugins.blame import place_of
 from ...plugins.system import Part, Prediction
 
+THRESHOLD = 0.5
 _MANY = 5
+
+
+def from_probabilities(probabilities: Mapping[str, float], threshold: float = THRESHOLD) -> Prediction:
+    """The concepts that reach the threshold, likeliest first, with every concept's probability."""
+    confidence = {concept: float(value) for concept, value in probabilities.items()}
+    if wrong := [concept for concept, value in confidence.items() if not 0 <= value <= 1]:
+        raise ValueError(f"{wrong[0]} has {confidence[wrong[0]]:g}, which is no probability. Apply a sigmoid to logits")
+    ranked = sorted(confidence, key=confidence.__getitem__, reverse=True)
+    return Prediction([concept for concept in ranked if confidence[concept] >= threshold], confidence)
 
 
 def checked_predictions(
