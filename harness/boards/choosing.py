@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from ..data.files.problems import some
 from ..disk.writing import digest
 from ..errors import InputError, suggest
+from ..execution.ordering import choose
 from ..store.lookup import display_label, without_alpha
 from ..store.records import Choice, RunRecord
 from .dev import board_on, twins_on
-from .model import Board, Note, Row, without_rounding_noise
+from .model import Board, Note, Row
 
 _SPLITS = ("dev", "valid")
 
@@ -159,6 +160,4 @@ def _contenders(twins: Iterable[Row], others: list[Row], metric: str) -> dict[Ro
 
 def _best(judged_by: dict[Row, Row], metric: str) -> Row | None:
     """The first of those whose judging row has the best score."""
-    merits = {row: judge.merit(metric) or 0 for row, judge in judged_by.items()}
-    levels = without_rounding_noise(merits.values())
-    return max(merits, key=lambda row: levels[merits[row]], default=None)
+    return choose({row: judge.merit(metric) for row, judge in judged_by.items()})

@@ -5,10 +5,11 @@ from pathlib import Path
 
 from ..disk.writing import digest
 from ..errors import InputError
+from ..execution.ordering import ranks
 from ..store.variety import Variety, training_wordings, variety_of
 from ..store.workspace import Workspace
-from .model import LEVEL, Board, Row, without_rounding_noise
-from .statistics.uncertainty import Uncertainty, board_cache
+from .model import LEVEL, Board, Row
+from .uncertainty import Uncertainty, board_cache
 
 BASELINE = "constant"
 
@@ -24,8 +25,7 @@ def judge_against(baseline: Row, rows: list[Row], metric: str, uncertainty: Unce
         return
     for row in rows:
         if row.run.id != baseline.run.id and (value := row.merit(metric)) is not None:
-            levels = without_rounding_noise([value, bar])
-            row.beats_constant = levels[value] > levels[bar]
+            row.beats_constant = ranks([value, bar]) == [1, 2]
     ahead = [row for row in rows if row.beats_constant and row.resamplable(metric) and baseline.resamplable(metric)]
     for row, p in zip(
         ahead, uncertainty.tests([(row, baseline) for row in ahead], metric, corrected=False), strict=True

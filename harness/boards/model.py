@@ -1,6 +1,5 @@
 """A board and its rows."""
 
-import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,23 +10,13 @@ from ..data.files.problems import counted
 from ..store.records import Choice, Evaluation, ScoreRecord, StoredFile
 from ..store.runs import Run
 from ..store.variety import Variety
-
-LEVEL = 0.05
-POWER = 0.8
-# The same predictions get neural scores that differ in the last digits with the batch, threads and device.
-_SAME_MEAN = 1e-7
-
-
-def without_rounding_noise(values: Iterable[float | None]) -> dict[float, float]:
-    """Each total, mapped to the highest one that differs from it only by rounding."""
-    levels: dict[float, float] = {}
-    level = math.inf
-    for value in sorted({value for value in values if value is not None}, reverse=True):
-        level = levels[value] = level if math.isclose(value, level, rel_tol=_SAME_MEAN, abs_tol=1e-15) else value
-    return levels
+from .statistics import LEVEL as LEVEL
+from .statistics.place import Place
 
 
 class Note(NamedTuple):
+    """A line under a table."""
+
     fact: str
     advice: str = ""
     """What the workspace's owner could do about it. A table for a paper does not print this."""
@@ -74,21 +63,38 @@ class Row:
     label: str
     marks: dict[str, str] = field(default_factory=dict)
     """The reason for each of "oracle", "partial", "tuned" and "stale" that applies."""
-    rank: int | None = None
-    interval: tuple[float, float] | None = None
-    p: float | None = None
-    """Against the best run, corrected for every pair of ranked rows."""
+    place: Place = field(default_factory=Place)
+    """By the metric that its board is ranked by."""
     dev: float | None = None
     repeats: list["Row"] = field(default_factory=list)
     """A row for each seed, where there are several."""
-    seed_untested: bool = False
-    """Whether `p` is between separately trained models with one seed each, and so leaves the seed out."""
     variety: Variety | None = None
     beats_constant: bool | None = None
     patients: Patients | None = None
     """Those of its board. They also hold for a run that was scored before the dataset named them."""
     chosen_here: Choice | None = None
     """How the board picked it from stored runs."""
+
+    @property
+    def rank(self) -> int | None:
+        return self.place.rank
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        return self.place.interval
+
+    @property
+    def p(self) -> float | None:
+        return self.place.p
+
+    @property
+    def seed_untested(self) -> bool:
+        return self.place.seed_untested
+
+    @property
+    def trained_models(self) -> frozenset[str]:
+        """The keys of the run's parts that another seed would train differently."""
+        return frozenset(part.key for part in self.run.record.trained_parts)
 
     @property
     def chosen(self) -> Choice | None:

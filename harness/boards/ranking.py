@@ -15,9 +15,9 @@ from .collapse import add_variety, constant_row, judge_against
 from .dev import board_on, twins_on
 from .grouping import group_runs
 from .marks import Sources, mark_rows
-from .model import Board, Note, Row, patients_of, without_rounding_noise
-from .seeds import as_one_row, merge_repeats, seed_untested
-from .statistics.uncertainty import Uncertainty
+from .model import Board, Note, Row, patients_of
+from .seeds import as_one_row, merge_repeats
+from .uncertainty import Uncertainty
 
 
 def marked_boards(workspace: Workspace) -> list[Board]:
@@ -144,23 +144,17 @@ def _rank_and_explain(board: Board, sort: str | None, uncertainty: Uncertainty) 
         board.notes.insert(0, Note(f"Ranked by {board.metric}, because no run has {sort or first}."))
 
 
+def ranked_by(board: Board, metric: str, uncertainty: Uncertainty) -> Board:
+    """A copy of the board with its rows ordered, ranked and tested by any of its metrics."""
+    rows = [dataclasses.replace(row, place=place) for row, place in uncertainty.rank(board.rows, metric).items()]
+    return dataclasses.replace(board, rows=rows, metric=metric, notes=list(board.notes))
+
+
 def _rank(board: Board, uncertainty: Uncertainty) -> None:
-    metric = board.metric
-    levels = without_rounding_noise(row.merit(metric) for row in board.rows)
-    values = {row: levels[merit] for row in board.rows if (merit := row.merit(metric)) is not None}
-    board.rows.sort(key=lambda row: (row.apart, row not in values, -values.get(row, 0), row.label, row.run.id))
-    if metric is None:
-        return
-    ranked = [row for row in board.rows if row in values and not row.apart]
-    intervals = uncertainty.intervals(board.rows, metric)
-    rivals = [row for row in ranked[1:] if row.resamplable(metric) and ranked[0].resamplable(metric)]
-    for row, p in zip(rivals, uncertainty.against_best(ranked[0], rivals, metric) if rivals else [], strict=True):
-        row.p, row.seed_untested = p, seed_untested(ranked[0], row, metric)
-    first_place: dict[float, int] = {}
-    for place, row in enumerate(ranked, 1):
-        row.rank = first_place.setdefault(values[row], place)
-    for row, interval in intervals.items():
-        row.interval = interval
+    places = uncertainty.rank(board.rows, board.metric or "")
+    board.rows = list(places)
+    for row, place in places.items():
+        row.place = place
 
 
 def _add_dev(board: Board, dev: Board | None, metric: str) -> None:

@@ -11,6 +11,7 @@ from ..store.runs import amend
 from .evaluating import Asked, evaluate
 from .job import Job, Outcome
 from .opening import open_job
+from .ordering import choose
 from .planning.node import Node
 
 Sweeps = Callable[[Job], Sequence[Asked]]
@@ -100,7 +101,7 @@ def _best(job: Job, method: list[Asked], trials: Mapping[Node, Outcome]) -> tupl
             "Choose on a split with labels, and name a metric with --choose-by."
         )
     means = [fmean(values[node][metric] for node in runs) for runs in method]
-    top = max(means) if scores[first][metric].higher_is_better else min(means)
-    best = method[means.index(top)]
-    say(f"Chose {next(iter(best)).label}: {metric}={top:.4f} on {split}, the best of {len(method)} settings.")
+    winner = choose(dict(enumerate(means)), scores[first][metric].higher_is_better) or 0
+    best, score = method[winner], means[winner]
+    say(f"Chose {next(iter(best)).label}: {metric}={score:.4f} on {split}, the best of {len(method)} settings.")
     return best, Choice(count=len(method), split=split, metric=metric)

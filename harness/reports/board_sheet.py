@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
-from ..boards.model import Board, Row, without_rounding_noise
+from ..boards.model import Board, Row
 from ..errors import InputError, suggest
+from ..execution.ordering import ranks
 from ..store.lookup import display_label
 from .notes import LIKE_BEST, LIKE_CONSTANT, ONE_SEED, board_notes, heading_of, shows_coverage
 from .sheet import Column, Sheet
@@ -84,12 +85,11 @@ def rank_of(row: Row) -> str:
 
 def metric_column(board: Board, metric: str, digits: int | None = None, for_readers: bool = False) -> Column:
     values, spreads = [row.value(metric) for row in board.rows], [row.spread(metric) for row in board.rows]
-    levels = without_rounding_noise(values)
     if digits is None:
-        digits = decimals_for(levels.values()) if metric == board.metric else DECIMALS
-    contenders = {i: levels[v] for i, v in enumerate(values) if v is not None and not board.rows[i].apart}
-    best = (min if board.lower_is_better(metric) else max)(contenders.values(), default=None)
-    bold = {index for index, value in contenders.items() if value == best and len(contenders) > 1}
+        digits = decimals_for(value for value in values if value is not None) if metric == board.metric else DECIMALS
+    contenders = [None if row.apart else value for row, value in zip(board.rows, values, strict=True)]
+    places = ranks(contenders, not board.lower_is_better(metric))
+    bold = {index for index, place in enumerate(places) if place == 1 and places.count(None) < len(places) - 1}
     cells = [with_spread(value, spread, digits) for value, spread in zip(values, spreads, strict=True)]
     if shows_coverage(board.rows, metric):
         cells = [with_coverage(cell, row.coverage(metric)) for cell, row in zip(cells, board.rows, strict=True)]

@@ -17,7 +17,7 @@ from matplotlib.ticker import PercentFormatter
 
 from ..boards.analysis.sweeps import Sweep, sweeps_of
 from ..boards.model import Board, Row
-from ..boards.statistics.uncertainty import Uncertainty
+from ..boards.uncertainty import Uncertainty
 from ..errors import InputError
 from .notes import UNCONFIRMED, UNCONFIRMED_NOTE
 from .text import one_line, without_folders, wrap, wrap_name

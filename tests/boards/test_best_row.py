@@ -12,11 +12,17 @@ from stored_runs import noisy, pooled, store, store_seeds
 
 import harness
 from harness.boards.statistics.best import tukey_p
-from harness.boards.statistics.places import Place, places
+from harness.boards.statistics.entries import Entry
+from harness.boards.statistics.ranking import Place, rank
 
 
 def column(key, **filters):
     return {row["label"]: row[key] for row in harness.leaderboard(**filters)}
+
+
+def places(rows, **settings):
+    entries = [Entry([row if isinstance(row, harness.Scores) else harness.Scores(row)]) for row in rows]
+    return rank(entries, tie_groups=True, **settings)
 
 
 def flat(outcome):
@@ -143,7 +149,7 @@ def test_places_of_arrays_are_those_of_a_board(direction):
     for index, row in enumerate(scores):
         fields = {"higher_is_better": direction > 0}
         store(f"run{index}", {"rouge1": (row, fields)}, groups=[image // 2 for image in range(200)])
-    found = places(scores, groups=patients, higher_is_better=direction > 0)
+    found = places(scores, patients=patients, higher_is_better=direction > 0)
     assert [(place.rank, place.tie_group) for place in found] == [(5, 2), (1, 1), (3, 1), (4, 2), (6, 3), (1, 1)]
     for row, place in zip(sorted(harness.leaderboard(), key=lambda row: row["label"]), found, strict=True):
         expected = [row["scores"]["rouge1"], row["rank"], row["p"], *row["interval"]]
@@ -154,5 +160,7 @@ def test_places_of_corpus_scores_and_of_rows_without_a_score():
     nothing = Place(None, None, None, None, None)
     assert places(np.array([[np.nan, np.nan], [0.5, np.nan]])) == [nothing, Place(0.5, 1, None, None, 1)]
     assert (places(np.zeros((0, 5))), places(np.zeros((1, 0)))) == ([], [nothing])
-    low, high = places(np.array([[[1, 10], [9, 30]] * 20, [[5, 10], [15, 30]] * 20]), pooling="ratio")
+    low, high = places(
+        [harness.Scores.pooled("ratio", rows * 20) for rows in ([[1, 10], [9, 30]], [[5, 10], [15, 30]])]
+    )
     assert (low.value, low.tie_group, high.value, high.tie_group) == (0.25, 2, 0.5, 1)

@@ -1,27 +1,18 @@
 """Synthetic boards in memory, put to the board's own test of each row against the first."""
 
-from types import SimpleNamespace
-
 import numpy as np
 from simulated_seeds import DIFFICULTY, FIT, IMAGES, LUCK, SEED_EFFECT
 
-from harness.boards.model import LEVEL, Row
-from harness.boards.seeds import as_one_row, design_of
+from harness.boards.statistics import LEVEL
+from harness.boards.statistics.entries import Entry, Origin, as_scores
 from harness.boards.statistics.means import FLIPS
-from harness.boards.statistics.resampling import Resampler
-from harness.boards.statistics.sample import Sample
-from harness.store.records import ScoreRecord, StoredFile
+from harness.boards.statistics.ranking import against_first
+from harness.plugins.pooling import pool
 
 PATIENTS = np.repeat(np.arange(IMAGES), np.resize([1, 2, 5, 12], IMAGES))[:IMAGES]
 """64 patients, with 1 to 12 images each."""
 ONE_SEED = ("means", "corpus score", "rate", "patients")
 THREE_SEEDS = ("seeds", "shared seeds", "uneven seeds", "some seeds", "seeds, corpus score", "seeds, patients")
-METRIC = "score"
-
-
-class InMemory(Resampler):
-    def _array(self, row, file, sha256):
-        return row.run.scores
 
 
 def _of_images(random, rows, spread, alike):
@@ -36,19 +27,14 @@ def _seed_effects(kind, systems):
     return SEED_EFFECT * np.resize(shares.get(kind, [kind in THREE_SEEDS]), systems)
 
 
-def _run(scores, model, repeat):
-    pooling = "ratio" if scores.ndim > 1 else None
-    stored = {"file": "", "sha256": ""}
-    value = Sample(scores[None], pooling).totals()[0]
-    score = ScoreRecord(
-        value=value, signature="", signature_id="", pooling=pooling, statistics=StoredFile(**stored), **stored
-    )
-    record = SimpleNamespace(repeat=repeat, trained_parts=[SimpleNamespace(key=(model, repeat))] if model else [])
-    return Row(SimpleNamespace(record=record, scores=scores), SimpleNamespace(scores={METRIC: score}), "")
+def _scores(values):
+    if values.ndim == 1:
+        return as_scores(values)
+    return as_scores(pool("ratio", values), float(pool("ratio", values.sum(axis=0))), values, "ratio")
 
 
 def simulate(random, kind, systems, gap):
-    """A row a system. The first truly trails all the others by `gap`, and they are equal."""
+    """An entry a system. The first truly trails all the others by `gap`, and they are equal."""
     alike, effects, seeds = "patients" in kind, _seed_effects(kind, systems), 3 if kind in THREE_SEEDS else 1
     scores = 0.3 + gap * (np.arange(systems) > 0)[:, None, None] + _of_images(random, [], DIFFICULTY, alike)
     scores = scores + _of_images(random, [systems, 1], FIT, alike) + _of_images(random, [systems, seeds], LUCK, alike)
@@ -59,22 +45,23 @@ def simulate(random, kind, systems, gap):
     elif kind == "rate":
         # Yes or no, on the 70% of the images that each run covers.
         scores = np.where(random.random(scores.shape) < 0.7, random.random(scores.shape) < scores, np.nan)
-    rows = []
+    entries = []
     for system, (table, effect) in enumerate(zip(scores, effects, strict=True)):
-        model = effect and ("shared" if kind == "shared seeds" else f"model {system}")
-        rows.append(as_one_row([_run(each, model, repeat) for repeat, each in enumerate(table[: 3 if model else 1])]))
-    return rows
+        model = "shared" if kind == "shared seeds" else f"model {system}"
+        origins = [Origin(repeat, frozenset([f"{model} {repeat}"])) for repeat in range(3)] if effect else [Origin()]
+        entries.append(Entry([_scores(each) for each in table[: len(origins)]], origins))
+    return entries
 
 
 def called_worse(kind, systems, boards, gap=0.0, flips=FLIPS, knows_patients=True):
     """For each board, the systems that are called worse."""
     random = np.random.default_rng(systems)
-    patients = SimpleNamespace(numbers=PATIENTS) if knows_patients and "patients" in kind else None
+    patients = PATIENTS if knows_patients and "patients" in kind else None
     for _ in range(boards):
-        rows = simulate(random, kind, systems, gap)
-        best, *rivals = sorted(rows, key=lambda row: -row.value(METRIC))
-        p = InMemory(METRIC, patients).against_best([design_of(best, rival, METRIC) for rival in rivals], flips)
-        yield {rows.index(rival) for rival, each in zip(rivals, p, strict=True) if each <= LEVEL}
+        entries = simulate(random, kind, systems, gap)
+        best_first = sorted(entries, key=lambda entry: -entry.value)
+        p = against_first(best_first, 1, patients, flips)
+        yield {entries.index(rival) for rival, each in zip(best_first[1:], p, strict=True) if each <= LEVEL}
 
 
 def false_alarms(kind, systems, boards, **settings):

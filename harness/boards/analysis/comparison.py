@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from ...console import warn
 from ...data.files.problems import counted
 from ...errors import InputError
@@ -14,54 +12,19 @@ from ...store.runs import Evaluation, Run
 from ...store.workspace import Workspace
 from ..marks import Sources, marks_of
 from ..model import LEVEL, Board, Patients, Row, patients_of
-from ..seeds import Design, as_one_row, design_of, seed_untested
-from ..statistics.means import FLIPS, paired_gaps
-from ..statistics.resampling import Resampler
-from .rates import RATES, with_rates
+from ..seeds import as_one_row
+from ..statistics.comparing import Difference, compare
+from ..uncertainty import Uncertainty, patient_ids
+from .rates import RATES, error_rates
 
 _STRENGTHS = {"alpha": 0.5, "reward": 4}
 """The options that set how hard guidance pulls, each with a value that changed most captions."""
 
 
 @dataclass
-class Difference:
-    """The first run minus the second."""
-
-    difference: float
-    design: Design
-    per_image: np.ndarray | None = None
-    """None for a total that cannot be resampled, which also has none of the rest."""
-    p: float | None = None
-    interval: tuple[float, float] | None = None
-    wins: int | None = None
-    """The images on which the first run is better."""
-    ties: int | None = None
-    losses: int | None = None
-    detectable: float | None = None
-    seed_untested: bool = False
-    direction: int = 1
-
-    @property
-    def images(self) -> int:
-        """Those that the metric covers in both runs."""
-        return (self.wins or 0) + (self.ties or 0) + (self.losses or 0)
-
-    @property
-    def winner(self) -> int | None:
-        """0 or 1 for the run that is significantly better."""
-        return None if self.p is None or self.p > LEVEL else int(self.direction * self.difference < 0)
-
-    def summary(self) -> dict[str, Any]:
-        inner = ("per_image", "design", "direction")
-        return {name: value for name, value in vars(self).items() if name not in inner} | {
-            "interval": self.interval and list(self.interval),
-            "seeds": [len(self.design.first), len(self.design.second)],
-            "paired_seeds": self.design.paired,
-        }
-
-
-@dataclass
 class Comparison:
+    """The difference between two rows on each metric that they share, the ranking one first."""
+
     first: Row
     second: Row
     metrics: dict[str, Difference]
@@ -72,7 +35,9 @@ class Comparison:
 
     def warn(self) -> None:
         """For the formats that hold only numbers."""
-        for note in ["The data is synthetic."] * self.first.evaluation.synthetic + self.notes:
+        if self.first.evaluation.synthetic:
+            warn("The data is synthetic.")
+        for note in self.notes:
             warn(note)
 
 
@@ -117,12 +82,14 @@ def compare_runs(workspace: Workspace, boards: list[Board], one: Run, other: Run
         first, second = with_repeats(boards, first), with_repeats(boards, second)
     first.patients = second.patients = patients_on_boards(boards, [first, second])
     notes = [f"{row.label} [{mark}]: {why}." for row in (first, second) for mark, why in row.marks.items()]
-    metrics = {}
+    metrics, uncertainty = {}, Uncertainty(workspace)
     for name in names:
         scores = [each[0] for row in (first, second) if (each := row.scores(name))]
         if len(scores) == 2 and scores[0].signature_id == scores[1].signature_id:
-            metrics[name] = difference_of(first, second, name, notes)
-            notes += [f"{name}: {scores[0].caveat}"] * bool(scores[0].caveat)
+            metrics[name] = _difference(first, second, name, uncertainty)
+            notes += _on_images(first, second, name, metrics[name])
+            if scores[0].caveat:
+                notes.append(f"{name}: {scores[0].caveat}")
         elif len(scores) == 2:
             signatures = " and ".join(score.signature for score in scores)
             notes.append(f"{name} is left out, because its signatures differ: {signatures}.")
@@ -139,22 +106,24 @@ def _on_errors(workspace: Workspace, first: Row, second: Row, metrics: dict[str,
     if (winner := difference.winner) is None:
         return []
     rates = {name: each for name, each in metrics.items() if each.direction < 0}
-    rescored = with_rates(workspace, [first, second], rates)
-    rates |= {name: difference_of(rescored.rows[0], rescored.rows[1], name, []) for name in rescored.metrics}
+    computed, notes = error_rates(workspace, [first, second], [name for name in RATES if name not in rates])
+    for name, (one, other) in computed.items():
+        rates[name] = compare(one, other, higher_is_better=False, patients=patient_ids([first, second]))
     worse = {name: each for name, each in rates.items() if each.winner == 1 - winner}
     if not worse:
-        return rescored.notes
+        return notes
     gaps = ", ".join(
         f"{name} (by {abs(each.difference):.3g}, over the {counted(each.images, 'image')} covered in both)"
         for name, each in worse.items()
     )
     fact = f"{(first, second)[winner].label} wins on {leading}, but is worse (p ≤ {LEVEL}) on {gaps}."
-    advice = f" See the captions with: harness errors {first.run.id[:6]} {second.run.id[:6]}"
-    return [fact + advice * any(name in RATES for name in worse), *rescored.notes]
+    if worse.keys() & set(RATES):
+        fact += f" See the captions with: harness errors {first.run.id[:6]} {second.run.id[:6]}"
+    return [fact, *notes]
 
 
 def _on_few_changes(first: Row, second: Row) -> list[str]:
-    """Counted between the two, since a run's own `changed` is against the plain search, and an old run has none."""
+    """Counted between the two, since a run's own `changed` is against the plain search."""
     if first.run.record.task != "captions":
         return []
     pairs = zip(first.seeds, second.seeds, strict=False)
@@ -166,7 +135,7 @@ def _on_few_changes(first: Row, second: Row) -> list[str]:
     if (share := sum(differing) / len(differing)) >= FEW_CHANGED:
         return []
     amount = "no caption" if not share else f"only {sum(differing):,} of {len(differing):,} captions"
-    over_seeds = " over their seeds" * (len(differing) > first.run.record.images)
+    over_seeds = " over their seeds" if len(differing) > first.run.record.images else ""
     fact = f"The two differ in {amount}{over_seeds}, so this comparison can show little."
     records = [row.run.record for row in (first, second)]
     # Two runs that each changed many captions are merely alike, and a stronger pull would not part them.
@@ -174,37 +143,38 @@ def _on_few_changes(first: Row, second: Row) -> list[str]:
         return [fact]
     for option, enough in _STRENGTHS.items():
         if strengths := [value for each in records if isinstance(value := each.options.get(option), int | float)]:
-            return [f"{fact} Try a larger --{option}{f', such as {enough}' * (max(strengths) < enough)}."]
+            example = f", such as {enough}" if max(strengths) < enough else ""
+            return [f"{fact} Try a larger --{option}{example}."]
     return [fact]
 
 
 def _on_seeds(first: Row, second: Row, metrics: dict[str, Difference]) -> list[str]:
     """What the test can and cannot tell of training seeds."""
     name, difference = next(iter(metrics.items()))
-    design, records = difference.design, [row.run.record for row in (first, second)]
-    sizes = len(design.first), len(design.second)
+    sizes, records = difference.seeds, [row.run.record for row in (first, second)]
     notes = []
-    if design.paired:
+    if difference.paired_seeds:
         left_out = len(first.seeds) + len(second.seeds) - sum(sizes)
-        unused = f" The test leaves out {left_out} that only one side has." * bool(left_out)
+        unused = f" The test leaves out {left_out} that only one side has." if left_out else ""
         notes.append(f"The two stand on the same trained models, so their {sizes[0]} seeds are paired.{unused}")
-    elif design.unrepeated:
+    elif difference.unrepeated:
         once = (first, second)[sizes.index(1)].label
         notes.append(
             f"{once} was trained once, and is taken to vary between seeds as the other does. "
             f"Run it with --seeds {max(sizes)} for a firmer test."
         )
     elif difference.seed_untested:
+        advice = "" if records[0].seed_group == records[1].seed_group else " Run both with --seeds 3."
         notes.append(
             "With one training seed, p covers only the choice of images. It cannot tell a better method from a "
-            "luckier seed." + " Run both with --seeds 3." * (records[0].seed_group != records[1].seed_group)
+            f"luckier seed.{advice}"
         )
-    elif not design.covers_seeds and records[0].trained_parts:
+    elif not difference.covers_seeds and records[0].trained_parts:
         notes.append("Both stand on the same trained model, so the result holds for it. --seeds 3 tries others.")
-    elif not design.covers_seeds and any("file" in record.options and not record.lineage for record in records):
+    elif not difference.covers_seeds and any("file" in record.options and not record.lineage for record in records):
         notes.append("p covers only the choice of images, and not the seed of any model behind a scored file.")
     for other, each in metrics.items():
-        if (own := (len(each.design.first), len(each.design.second))) != sizes:
+        if (own := each.seeds) != sizes:
             notes.append(
                 f"{other} is compared over {own[0]} and {own[1]} seeds, and {name} over {sizes[0]} and {sizes[1]}."
             )
@@ -236,30 +206,19 @@ def matching_evaluations(one: Run, other: Run) -> tuple[Evaluation, Evaluation]:
     return max(pairs, key=lambda pair: (pair[0].agrees_with(pair[1]), min(pair[0].time, pair[1].time)))
 
 
-def difference_of(first: Row, second: Row, metric: str, notes: list[str]) -> Difference:
-    design, resampler = design_of(first, second, metric), Resampler(metric, first.patients)
-    sides, direction = [as_one_row(design.first), as_one_row(design.second)], first.direction(metric)
-    of_totals = Difference((sides[0].value(metric) or 0) - (sides[1].value(metric) or 0), design, direction=direction)
+def _difference(first: Row, second: Row, metric: str, uncertainty: Uncertainty) -> Difference:
+    one, other = (uncertainty.entry(row, metric) for row in (first, second))
+    return compare(one, other, higher_is_better=first.direction(metric) > 0, patients=patient_ids([first, second]))
+
+
+def _on_images(first: Row, second: Row, metric: str, difference: Difference) -> list[str]:
+    """Why the test has fewer images than the split, or none."""
     if not (first.resamplable(metric) and second.resamplable(metric)):
-        notes.append(f"{metric} is a total over the split, not a mean of images, so it has no interval or test.")
-        return of_totals
-    gaps = paired_gaps(*resampler.per_image(sides))
-    paired = gaps[~np.isnan(gaps)]
-    if len(paired) < len(gaps):
-        notes.append(f"{metric} is compared on the {len(paired):,} images that it scores in both runs.")
-    if not len(paired):
-        return of_totals
-    estimate = resampler.estimate(design)
-    return Difference(
-        float(paired.mean()) if first.scores(metric)[0].is_mean else of_totals.difference,
-        design,
-        gaps,
-        float(resampler.p_values([design], FLIPS)[0]),
-        resampler.gap_interval(design),
-        wins=int((direction * paired > 0).sum()),
-        ties=int((paired == 0).sum()),
-        losses=int((direction * paired < 0).sum()),
-        detectable=estimate.detectable if estimate else None,
-        seed_untested=seed_untested(first, second, metric),
-        direction=direction,
-    )
+        return [f"{metric} is a total over the split, not a mean of images, so it has no interval or test."]
+    if difference.images < first.run.record.images:
+        return [f"{metric} is compared on the {difference.images:,} images that it scores in both runs."]
+    return []
+
+
+def difference_of(first: Row, second: Row, metric: str, notes: list[str]) -> Difference:
+    return _difference(first, second, metric, Uncertainty(Workspace()))

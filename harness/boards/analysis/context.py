@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 
-def _images_of(dataset: Dataset, split: str, ids: Sequence[str]) -> Split | None:
-    whole = dataset.split(split, "captions")
+def _images_of(dataset: Dataset, split: str, task: str, ids: Sequence[str]) -> Split | None:
+    whole = dataset.split(split, task)
     return subset(whole, ids) if set(ids) <= set(whole.ids) else None
 
 
@@ -31,7 +31,7 @@ class Context:
     """Whatever comes from the dataset is None once its folder is gone."""
 
     def __init__(self, workspace: Workspace, run: Run, evaluation: Evaluation | None, with_gold: bool = True) -> None:
-        self._workspace = workspace
+        self._workspace, self._run = workspace, run
         self._gold = (
             evaluation.gold if evaluation and with_gold and not came_without_gold(workspace, run, evaluation) else None
         )
@@ -53,7 +53,9 @@ class Context:
         def read(field: str, ids: Sequence[str]) -> object:
             if field in ("captions", "references"):
                 return [self.gold[each] if field == "captions" else self.references(each) for each in ids]
-            found = self._from_dataset(lambda dataset: getattr(_images_of(dataset, self._split, ids), field, None))
+            found = self._from_dataset(
+                lambda dataset: getattr(_images_of(dataset, self._split, "captions", ids), field, None)
+            )
             if found is None:
                 raise Absent(f"The run's dataset is gone, or has no {field}.")
             return found
@@ -81,6 +83,12 @@ class Context:
         labels = self._from_dataset(lambda dataset: dataset.split("train", "concepts").concepts)
         return Counter(concept for concepts in labels for concept in concepts) if labels else None
 
+    @cached_property
+    def split(self) -> Split | None:
+        """The dataset's split, cut to the run's images and in their order."""
+        ids = list(self.gold) or [prediction["id"] for prediction in self._run.predictions()]
+        return self._from_dataset(lambda dataset: _images_of(dataset, self._split, self._task, ids))
+
     def image(self, image_id: str) -> "Image.Image | None":
         def read(dataset: Dataset) -> "Image.Image":
             return subset(dataset.split(self._split, self._task), [image_id]).images[0]
@@ -106,7 +114,7 @@ class Context:
         return self._from_dataset(lambda dataset: dataset.concept_names) or {}
 
     @cached_property
-    def _dataset(self) -> Dataset | None:
+    def dataset(self) -> Dataset | None:
         try:
             return Dataset(Path(self._folder), self._workspace) if self._folder else None
         except (InputError, OSError):
@@ -114,6 +122,6 @@ class Context:
 
     def _from_dataset(self, read: Callable[[Dataset], T]) -> T | None:
         try:
-            return read(self._dataset) if self._dataset else None
+            return read(self.dataset) if self.dataset else None
         except (InputError, OSError):
             return None

@@ -1,20 +1,22 @@
 """The clinical error rates of runs that were not scored with them, computed for one comparison."""
 
+import json
 import math
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from ...console import activity
 from ...data.split import Split, field_digest
 from ...disk.writing import digest, digest_bytes
 from ...errors import HarnessError
+from ...plugins.metric import Scores
 from ...store.records import ScoreRecord
 from ...store.runs import Run
 from ...store.workspace import Workspace
 from ..model import Row
-from ..seeds import as_one_row
-from ..statistics.uncertainty import board_cache
+from ..statistics.entries import Entry
+from ..uncertainty import board_cache, entry_of
 from .context import Context
 
 if TYPE_CHECKING:
@@ -25,43 +27,29 @@ RATES = ("wrong_modality", "wrong_region", "wrong_side", "wrong_negation", "unsu
 _MOST_CAPTIONS = 40_000
 
 
-@dataclass
-class Rescored:
-    rows: Sequence[Row]
-    metrics: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
+def error_rates(
+    workspace: Workspace, rows: Sequence[Row], names: list[str]
+) -> tuple[dict[str, list[Entry]], list[str]]:
+    """By rate, an entry for each of the rows, and a note if the rates could not be computed.
 
-
-@dataclass
-class _RunInMemory(Run):
-    """Its new scores are not stored with it, since looking at a run must not change its board."""
-
-    contents: dict[str, bytes]
-
-    def read(self, name: str, sha256: str) -> bytes:
-        return self.contents[name] if name in self.contents else super().read(name, sha256)
-
-
-def with_rates(workspace: Workspace, rows: Sequence[Row], known: Collection[str]) -> Rescored:
-    """The rows, on the same images and gold, with the rates that are not `known`."""
-    first, wanted = rows[0], [name for name in RATES if name not in known]
-    if first.run.record.task != "captions" or not wanted:
-        return Rescored(rows)
+    Nothing is stored with the runs, since looking at a run must not change its board.
+    """
+    first = rows[0]
+    if first.run.record.task != "captions" or not names:
+        return {}, []
     if sum(len(row.seeds) for row in rows) * first.run.record.images > _MOST_CAPTIONS:
-        advice = f"Score both runs with --metrics {','.join(wanted)}."
-        return Rescored(rows, notes=[f"There are too many captions to check for clinical errors here. {advice}"])
+        advice = f"Score both runs with --metrics {','.join(names)}."
+        return {}, [f"There are too many captions to check for clinical errors here. {advice}"]
     try:
         context = Context(workspace, first.run, first.evaluation)
         if not context.gold:
-            return Rescored(rows)
-        metrics, split = _ready(workspace, wanted), context.gold_captions()
+            return {}, []
+        metrics, split = _ready(workspace, names), context.gold_captions()
         with activity("Checking for clinical errors"):
-            rescored = [as_one_row([_scored(workspace, seed, metrics, split) for seed in row.seeds]) for row in rows]
+            scores = {seed: _scores(workspace, seed, metrics, split) for row in rows for seed in row.seeds}
     except HarnessError as error:
-        return Rescored(rows, notes=[f"The captions were not checked for clinical errors. {error}"])
-    for row in rescored:
-        row.patients = first.patients
-    return Rescored(rescored, [each.name for each in metrics if all(row.scored(each.name) for row in rescored)])
+        return {}, [f"The captions were not checked for clinical errors. {error}"]
+    return {name: [entry_of(row, [scores[seed][name] for seed in row.seeds]) for row in rows] for name in names}, []
 
 
 def _ready(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
@@ -75,23 +63,30 @@ def _ready(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
     return [metric_set.ready(name, has_images=False) for name in names]
 
 
-def _scored(workspace: Workspace, seed: Row, metrics: list["ReadyMetric"], split: Split) -> Row:
-    remembered, captions = board_cache(workspace), [prediction["value"] for prediction in seed.run.predictions()]
+def _scores(workspace: Workspace, seed: Row, metrics: list["ReadyMetric"], split: Split) -> dict[str, Scores]:
+    remembered = board_cache(workspace)
     gold = [seed.evaluation.gold, *(field_digest(split, name) for name in ("concepts", "manual_concepts"))]
-    scores = []
-    for ready in metrics:
-        key = digest("rate", ready.code, seed.run.record.predictions, gold)
-        if (content := remembered.get(key)) is None:
-            content = _as_lines(ready.score(captions, split).per_image)
-            remembered.put(key, content)
-        scores.append((ready, list(map(float, content.split()))))
-    return with_scores(seed, scores)
+    key = digest("rates", [ready.code for ready in metrics], seed.run.record.predictions, gold)
+    if (content := remembered.get(key)) is None:
+        captions = [prediction["value"] for prediction in seed.run.predictions()]
+        content = json.dumps({ready.name: list(ready.score(captions, split).per_image) for ready in metrics}).encode()
+        remembered.put(key, content)
+    return {name: Scores(per_image) for name, per_image in json.loads(content).items()}
+
+
+@dataclass
+class _RunInMemory(Run):
+    """Its new scores are not stored with it, since looking at a run must not change its board."""
+
+    contents: dict[str, bytes]
+
+    def read(self, name: str, sha256: str) -> bytes:
+        return self.contents[name] if name in self.contents else super().read(name, sha256)
 
 
 def with_scores(seed: Row, scores: Sequence[tuple["ReadyMetric", Sequence[float]]]) -> Row:
     """The run with these per-image scores in place of its stored ones."""
     from ...execution.scoring.metric_set import total_of
-    from ...plugins.metric import Scores
 
     run, records = _RunInMemory(seed.run.folder, seed.run.record, [], {}), {}
     for ready, values in scores:

@@ -9,7 +9,7 @@ from ...store.runs import Run
 from ...store.workspace import Workspace
 from ..collapse import add_variety, constant_row, judge_against
 from ..model import Board, Row
-from ..statistics.uncertainty import Uncertainty
+from ..uncertainty import Uncertainty
 from .cases import Case, cases_of, metrics_in_order
 from .comparison import patients_on_boards, run_marks, with_repeats
 from .context import Context

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ..model import LEVEL
+from . import LEVEL
 
 SEED = 0
 BOOTSTRAPS = 2_000

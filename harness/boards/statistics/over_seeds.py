@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from ..model import LEVEL, POWER
+from . import LEVEL, POWER
 from .means import holm, paired_gaps, summed_by_patient
 
 _SMALLEST_LOG_P = -12
@@ -91,7 +91,7 @@ def estimate_gap(
     return _estimate(gaps, [(table, 1 / len(table) + unrepeated) for table in (first, second)])
 
 
-def against_first(leads: Sequence[Estimate], direction: int) -> tuple[np.ndarray, np.ndarray]:
+def leads_of_first(leads: Sequence[Estimate], direction: int) -> tuple[np.ndarray, np.ndarray]:
     """Of a first row's leads over its rivals: the least p that each may get, and a p to correct for every pair.
 
     That correction reaches so far into the tail that the few degrees of freedom of one pair would hide any gap. So, as

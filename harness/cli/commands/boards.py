@@ -126,7 +126,7 @@ def plot(
     if form not in ("pdf", "png"):
         raise InputError(f"--out {out} must end in .pdf or .png.")
     from ...boards.ranking import build_boards
-    from ...boards.statistics.uncertainty import Uncertainty
+    from ...boards.uncertainty import Uncertainty
     from ...reports.curves import charts_against, plot_file
     from ...reports.output import write
 

@@ -56,7 +56,7 @@ def systems(
     choose_by: ChooseBy = None,
 ) -> None:
     """Draw a board's systems with their intervals and tie groups."""
-    from ...boards.statistics.uncertainty import Uncertainty
+    from ...boards.uncertainty import Uncertainty
     from ...reports.paper.figures import figure_in
     from ...reports.paper.systems import draw_systems
 

@@ -7,7 +7,8 @@ from ...boards.analysis.cases import cases_of
 from ...boards.analysis.comparison import Comparison
 from ...boards.analysis.context import Context
 from ...boards.analysis.rates import RATES
-from ...boards.model import LEVEL, POWER, Note, Row
+from ...boards.model import Note, Row
+from ...boards.statistics import LEVEL, POWER
 from ...store.workspace import Workspace
 from ..formats.spreadsheet import to_csv
 from ..formats.terminal import print_fields, print_heading, print_sheets
@@ -24,14 +25,14 @@ def print_comparison(console: Console, workspace: Workspace, comparison: Compari
     metric, difference = next(iter(comparison.metrics.items()))
     if difference.per_image is None or not examples:
         return
-    first, second = difference.design.first[0], difference.design.second[0]
+    first, second = comparison.first.scored(metric)[0], comparison.second.scored(metric)[0]
     context = Context(workspace, first.run, first.evaluation)
     cases = [cases_of(workspace, seed.run, seed.evaluation, context) for seed in (first, second)]
     gaps, of_seeds = np.nan_to_num(difference.per_image), " (mean gap, with the first seed's predictions)"
     for side, sign in (("A", difference.direction), ("B", -difference.direction)):
         largest = [index for index in np.argsort(-sign * gaps, kind="stable")[:examples] if sign * gaps[index] > 0]
         if largest:
-            print_heading(console, f"Where {side} gains most in {metric}{of_seeds * difference.design.covers_seeds}")
+            print_heading(console, f"Where {side} gains most in {metric}{of_seeds * difference.covers_seeds}")
         for index in largest:
             ours, theirs = (each[index] for each in cases)
             fields = [("image", f"{ours.id}  {number(gaps[index], signed=True)}")]
@@ -112,7 +113,7 @@ def _verdict(comparison: Comparison) -> list[str]:
 
 def _legend(comparison: Comparison) -> list[str]:
     differences = comparison.metrics.values()
-    over_seeds = any(each.design.covers_seeds for each in differences)
+    over_seeds = any(each.covers_seeds for each in differences)
     test = "test over seeds and images together" if over_seeds else "paired randomisation test"
     legend = {
         f"p: {test}, not corrected for other metrics or runs.": any(each.p is not None for each in differences),

@@ -3,8 +3,7 @@
 from matplotlib.figure import Figure
 
 from ...boards.model import LEVEL, Board
-from ...boards.statistics.places import tie_groups
-from ...boards.statistics.uncertainty import Uncertainty
+from ...boards.uncertainty import Uncertainty
 from ...errors import InputError
 from ..board_sheet import names_of
 from ..notes import ONE_SEED, UNCONFIRMED_NOTE, heading_of
@@ -21,8 +20,8 @@ def draw_systems(figure: Figure, board: Board, uncertainty: Uncertainty) -> None
     names = {row: name for row, name in zip(board.rows, names_of(board.rows), strict=True) if row.scored(metric)}
     if not 0 < len(names) <= _MOST_ROWS:
         raise InputError(f"A figure holds 1 to {_MOST_ROWS} scored rows, not {len(names):,}. Pick some with --system.")
-    tested = [row for row in board.ranked if row.resamplable(metric)]
-    groups = tie_groups(tested, lambda rest: uncertainty.against_best(rest[0], rest[1:], metric))
+    places = uncertainty.rank(board.rows, metric, tie_groups=True)
+    groups = {row: place.tie_group for row, place in places.items() if place.tie_group}
     labels = [wrap_name(one_line(name) + ONE_SEED * row.seed_untested, _NAME_CHARACTERS) for row, name in names.items()]
     height = len(labels) * LINE * (max(map(len, labels)) + 0.7)
     figure.set_size_inches(WIDTH * 0.55, height)
