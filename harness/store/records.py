@@ -8,6 +8,9 @@ from ..disk.formats import FORMAT
 from .variety import Variety
 
 SAMPLE_SEED = "sample_seed"
+"""The option that seeds sampling, and the correction of a repeat that has its own."""
+OWN_PENALTY = "own_penalty"
+"""The correction of a repeat that is guided by its own tags, although it shares its captioner."""
 SEED_STEP = 1000
 """What each repeat adds to every seed. Wide, so that the repeats of an ensemble of seeds 1, 2 and 3 share no member."""
 SEEDS = 2**32

@@ -26,6 +26,7 @@ class Workspace:
         self.models = self.root / "models"
         self.gold = self.root / "gold"
         self.splits = self.root / "splits"
+        self.pins = self.root / "versions"
         self.demo = self.root / "demo"
         self.caches = self.root / "cache"
         self.predictions = self.caches / "predictions"
@@ -38,7 +39,7 @@ class Workspace:
     @property
     def own_paths(self) -> list[Path]:
         """All that the harness keeps here. The user may keep other files beside them."""
-        names = ("workspace.json", "versions", "reviews", "locks", "damaged", "verify", "backup")
+        names = ("workspace.json", "versions", "inputs", "reviews", "locks", "damaged", "verify", "backup")
         folders = [self.runs, self.models, self.gold, self.splits, self.demo, self.caches, self.replies]
         return folders + [self.root / name for name in names]
 
@@ -47,7 +48,7 @@ class Workspace:
         """One that reads this workspace's results, and keeps what looking them up writes in a temporary folder."""
         with tempfile.TemporaryDirectory() as folder:
             twin = Workspace(folder)
-            for name in ("splits", "versions", "cache/fingerprints"):
+            for name in ("splits", "versions", "inputs", "cache/fingerprints"):
                 if (self.root / name).is_dir():
                     shutil.copytree(self.root / name, twin.root / name, copy_function=shutil.copyfile)
             twin.runs, twin.models, twin.predictions, twin.defaults = (

@@ -18,8 +18,8 @@ from ...plugins.options import (
 )
 from ...plugins.registry import Registry
 from ...plugins.system import Part
-from ...store.earlier.pins import Pins
 from ...store.lookup import find_run, is_run_id, runs_named
+from ...store.pins import Pins
 from ...store.runs import Run, list_runs
 from ...store.workspace import Workspace
 from ...toolkit.checkpoints.finding import checkpoint_digest
@@ -34,6 +34,8 @@ _KINDS = {"concepts": "a tagger", "captions": "a captioner", None: "a part that 
 
 
 class Planner:
+    """Turns expressions such as `knn(k=5)` into nodes. Equal parts get one node, and so are fitted once."""
+
     def __init__(
         self,
         registry: Registry,
@@ -45,6 +47,7 @@ class Planner:
         self.defaults = "0.2"
         self.device = Device(settings.device)
         self.download = True
+        """Whether a checkpoint may be downloaded to work out a key."""
         self.pins = Pins(workspace)
         self._nodes: dict[str, Node] = {}
         self._code: dict[type, Code] = {}
@@ -56,6 +59,7 @@ class Planner:
     def resolve(
         self, expression: str, overrides: Mapping[str, object] | None = None, depth: int = 0, repeat: int = 0
     ) -> Node:
+        """The node of an expression. Its options go over harness.toml's, and `overrides` over both."""
         if depth > _MAX_DEPTH:
             raise InputError(f"{expression} builds on itself. Check its builds_on and its default options.")
         call = self.parse(expression)
@@ -72,12 +76,14 @@ class Planner:
         return self.node(cls, validate_options(cls.Options, given, call.name), depth, repeat)
 
     def node(self, cls: type[Part], options: Options, depth: int, repeat: int) -> Node:
+        """The one node of this class, options and repeat."""
         memo = digest(cls.name, options.model_dump(mode="json"), repeat)
         if memo not in self._nodes:
             self._nodes[memo] = Node(self, cls, options, depth, repeat)
         return self._nodes[memo]
 
     def reference(self, text: str, task: str, depth: int, repeat: int) -> Node:
+        """The node of a system that an option names, which must do `task`."""
         node = self.resolve(text, depth=depth, repeat=repeat)
         if node.task != task:
             raise InputError(f"{node.label} is {_KINDS[node.task]}, and {_KINDS[task]} is needed in its place.")
@@ -108,11 +114,13 @@ class Planner:
         return dict(cls.paper) if self.settings.models == "paper" else {}
 
     def code(self, cls: type[Part]) -> Code:
+        """What stands for the class's code in keys."""
         if cls not in self._code:
             self._code[cls] = code_of(cls)
         return self._code[cls]
 
     def checkpoint(self, name: str) -> str:
+        """The digest of a checkpoint's content."""
         if name not in self._checkpoints:
             self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download)
         return self._checkpoints[name]

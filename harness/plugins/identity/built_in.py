@@ -19,4 +19,4 @@ def built_ins() -> dict[str, type[Plugin]]:
     points = [point for point in entry_points(group=ENTRY_POINT_GROUP) if point.value.startswith("harness.")]
     members = [member for point in points for member in vars(point.load()).values()]
     classes = [each for each in members if isinstance(each, type) and issubclass(each, Plugin) and "name" in vars(each)]
-    return {"metric " * issubclass(cls, Metric) + cls.name: cls for cls in classes}
+    return {f"metric {cls.name}" if issubclass(cls, Metric) else cls.name: cls for cls in classes}

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from pathlib import Path
 
-from ...compat import first_release
+from .frozen_keys import FIRST_VERSION
 from .tools import TOOLS
 
 _RAISED = re.compile(rb'\bversion = "(?!1")')
@@ -22,11 +22,13 @@ def version_in_file(path: Path, qualname: str) -> str | None:
 
 
 def raised_tools() -> dict[str, str]:
-    return {name: tool.version for name, tool in TOOLS.items() if tool.version != first_release.VERSION}
+    """The version of each tool that is past its first."""
+    return {name: tool.version for name, tool in TOOLS.items() if tool.version != FIRST_VERSION}
 
 
 def declared_by_built_in(name: str) -> str:
-    return _raised_built_ins().get(name, first_release.VERSION)
+    """The version that the built-in of this name declares."""
+    return _raised_built_ins().get(name, FIRST_VERSION)
 
 
 @cache
