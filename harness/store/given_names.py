@@ -6,7 +6,7 @@ from itertools import zip_longest
 
 from ..console import printable, warn
 from ..errors import InputError
-from .lookup import display_label, find_run, is_run_id, repeats_of
+from .lookup import display_label, family_of, find_run, is_run_id, repeats_of
 from .runs import Run, amend, list_runs
 from .workspace import Workspace
 
@@ -14,6 +14,7 @@ MAX_NAME = 120
 
 
 def checked_name(name: object) -> str:
+    """The name with its spaces tidied. One that could not be shown or told from an id is refused."""
     text = " ".join(name.split()) if isinstance(name, str) else ""
     if not text or len(text) > MAX_NAME or printable(text) != text or not text.isprintable():
         raise InputError(f"{name!r} cannot be a name. Give 1 to {MAX_NAME} printable characters.")
@@ -37,11 +38,12 @@ class Names:
         """Raise if another system has the name. `identity` is that of the first repeat."""
         if self._reserved.setdefault((name, task, split, ids), identity) != identity:
             raise InputError(f"Two systems are given the name {name!r}. Give each its own.")
-        for other in (run.record for run in self._runs.values() if not run.record.name and not run.record.repeat):
-            if other.split == split and other.identity != identity and name in (other.label, display_label(other)):
+        for other in (run.record for run in self._runs.values()):
+            if other.repeat or other.step is not None or other.identity == identity or other.split != split:
+                continue
+            if not other.name and name in (other.label, display_label(other)):
                 warn(f"The name {name!r} is also the label of the run {other.run}. Commands will ask for an id.")
-        for other in (run.record for run in self._runs.values() if run.record.name == name and not run.record.repeat):
-            if (other.task, other.split, other.ids) == (task, split, ids) and other.identity != identity:
+            if (other.name, other.task, other.ids) == (name, task, ids):
                 raise InputError(
                     f"The name {name!r} belongs to {display_label(other)} on {split}. Choose another, "
                     f"or free it with: harness runs rename {other.run} NEW_NAME"
@@ -82,6 +84,7 @@ def name_scored(workspace: Workspace, runs: Sequence[Run], names: Sequence[str])
 
 
 def names_for_files(names: str | Sequence[str] | None, files: int) -> list[str]:
+    """The values of `--name`, checked: none, or one for each of the files."""
     listed = [checked_name(name) for name in ([names] if isinstance(names, str) else names or [])]
     if listed and len(listed) != files:
         raise InputError(f"Give --name once for each file, in their order: {files} times, not {len(listed)}.")
@@ -89,12 +92,12 @@ def names_for_files(names: str | Sequence[str] | None, files: int) -> list[str]:
 
 
 def rename(workspace: Workspace, old: str, new: str, split: str | None) -> Run:
-    """Rename a run with its repeats. An empty name gives it its label back."""
+    """Rename a run with its repeats or steps. An empty name gives it its label back."""
     run = find_run(workspace, old, split)
-    repeats = repeats_of(list_runs(workspace, quiet=True), run)
-    name, first = checked_name(new) if new else None, repeats[0].record
+    family = family_of(list_runs(workspace, quiet=True), run)
+    name, first = checked_name(new) if new else None, family[0].record
     if name:
         Names(workspace).reserve(name, first.identity, first.task, first.split, first.ids)
-    for each in repeats:
+    for each in family:
         amend(workspace, each, name=name)
     return run

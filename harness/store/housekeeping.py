@@ -9,29 +9,30 @@ from ..disk.writing import size_of
 from ..errors import InputError
 from .claims import Deleter, deleting
 from .damage import Unreadable
-from .lookup import find_run, repeats_of
+from .lookup import family_of, find_run
 from .models import FittedModel
-from .runs import current_evaluations, intact_run, list_runs
+from .runs import Run, current_evaluations, intact_run, list_runs
 from .workspace import Workspace
 
 
 def describe_runs(workspace: Workspace) -> list[dict[str, Any]]:
+    """Every run's summary, with when it was made and whether it is current, superseded or unscored."""
     runs = list_runs(workspace)
     current = {run.id for run, _ in current_evaluations(runs)}
-    return [
-        run.summary(run.evaluations[-1] if run.evaluations else None)
-        | {
-            "created": run.record.created,
-            "state": "current" if run.id in current else "superseded" if run.evaluations else "unscored",
-        }
-        for run in runs
-    ]
+
+    def describe(run: Run) -> dict[str, Any]:
+        if not run.evaluations:
+            return run.summary(None) | {"created": run.record.created, "state": "unscored"}
+        state = "current" if run.id in current else "superseded"
+        return run.summary(run.evaluations[-1]) | {"created": run.record.created, "state": state}
+
+    return [describe(run) for run in runs]
 
 
 def remove_runs(workspace: Workspace, names: Sequence[str]) -> list[str]:
     """Nothing is removed unless every name is found. A whole id also names a run too damaged to read.
 
-    An id stands for one run, and a name or a label for all its repeats.
+    An id stands for one run, and a name or a label for all its repeats or steps.
     """
     folders = {folder.name for folder in workspace.runs.glob("[!.]*/")}
     found = [[name] if name in folders else _folders_called(workspace, name) for name in names]
@@ -51,7 +52,7 @@ def remove_runs(workspace: Workspace, names: Sequence[str]) -> list[str]:
 def _folders_called(workspace: Workspace, name: str) -> list[str]:
     run = find_run(workspace, name)
     others = [] if run.id.startswith(name) else list_runs(workspace, quiet=True)
-    return [each.folder.name for each in repeats_of(others, run)]
+    return [each.folder.name for each in family_of(others, run)]
 
 
 def _drop_batches(workspace: Workspace, run_id: str, deleter: Deleter) -> None:
@@ -69,6 +70,7 @@ def usage(workspace: Workspace) -> dict[str, int]:
 
 
 def prune(workspace: Workspace, keep_bytes: int, unused_models: bool) -> None:
+    """Delete what can be computed again, and with `unused_models` the models that no stored run was made with."""
     if not workspace.root.exists():
         return
     with deleting(workspace) as deleter:

@@ -4,26 +4,31 @@ import difflib
 import re
 
 from ..errors import InputError
-from .relabelling import without_implied
 from .runs import Run, RunRecord, current_evaluations, list_runs, read_run
 from .workspace import Workspace
 
 
 def display_name(record: RunRecord) -> str:
+    """What boards and messages call a run: its name, or else its label."""
     return record.name or display_label(record)
 
 
 def listed_name(record: RunRecord) -> str:
-    """For a list in which repeats stand apart."""
-    return display_name(record) + f" [repeat {record.repeat}]" * bool(record.repeat)
+    """For a list in which repeats and steps stand apart."""
+    name = display_name(record)
+    if record.step is not None:
+        name += f" [step {record.step}]"
+    return f"{name} [repeat {record.repeat}]" if record.repeat else name
 
 
 def display_label(record: RunRecord) -> str:
     """The label, with the size if it is the paper's, and with α even where it is the default."""
-    return with_alpha(record.label, record.options.get("alpha")) + " [paper size]" * (record.models == "paper")
+    label = with_alpha(record.label, record.options.get("alpha"))
+    return f"{label} [paper size]" if record.models == "paper" else label
 
 
 def with_alpha(label: str, alpha: object) -> str:
+    """The label with α spelled out, if the system has one."""
     if alpha is not None and without_alpha(label) == label:
         name, _, arguments = label.removesuffix(")").partition("(")
         listed = [f"alpha={alpha}", arguments] if re.match(r"\w+=", arguments) else [arguments, f"alpha={alpha}"]
@@ -41,13 +46,14 @@ def without_alpha(label: str) -> str:
 
 
 def is_run_id(text: str) -> bool:
+    """Whether the text has the form of a run's id, or of its start."""
     return bool(re.fullmatch("[0-9a-f]{6,12}", text))
 
 
 def find_runs(workspace: Workspace, name: str, split: str | None = None) -> list[Run]:
     """The runs with this id, name, start of an id, label or system, on `split` if it has any.
 
-    Anything but an id gives only the first of a system's repeats.
+    Anything but an id gives only the first of a system's repeats, and the last of its steps.
     """
     by_id = [folder for folder in workspace.runs.glob("[!.]*/") if len(name) >= 4 and folder.name.startswith(name)]
     runs = [] if by_id and is_run_id(name) else list_runs(workspace, quiet=bool(by_id))
@@ -65,10 +71,12 @@ def find_runs(workspace: Workspace, name: str, split: str | None = None) -> list
 
 
 def find_run(workspace: Workspace, name: str, split: str | None = None) -> Run:
+    """The one run that `find_runs` gives."""
     return only_run(find_runs(workspace, name, split), name)
 
 
 def only_run(matches: list[Run], name: str) -> Run:
+    """The only match. Several are refused, and listed."""
     if len(matches) > 1:
         choices = "".join(f"\n  {run.id}  {run.record.split}  {_name_and_label(run.record)}" for run in matches)
         raise InputError(f"{name!r} could be several runs. Give one's id, or --split:{choices}")
@@ -76,7 +84,7 @@ def only_run(matches: list[Run], name: str) -> Run:
 
 
 def _name_and_label(record: RunRecord) -> str:
-    return f"{record.name}: " * bool(record.name) + display_label(record)
+    return f"{record.name}: {display_label(record)}" if record.name else display_label(record)
 
 
 def repeats_of(runs: list[Run], run: Run) -> list[Run]:
@@ -85,12 +93,25 @@ def repeats_of(runs: list[Run], run: Run) -> list[Run]:
     return sorted([run, *others], key=lambda each: each.record.repeat)
 
 
+def family_of(runs: list[Run], run: Run) -> list[Run]:
+    """All that the run's name stands for: its repeats, or the steps of its training."""
+    if run.record.step is None:
+        return repeats_of(runs, run)
+    steps = [each for each in runs if each.id != run.id and _training(each.record) == _training(run.record)]
+    return sorted([run, *steps], key=lambda each: each.record.step or 0)
+
+
+def _training(record: RunRecord) -> tuple[object, ...] | None:
+    """Equal for the steps of one model on one set of images."""
+    return None if record.step is None else (display_name(record), record.task, record.split, record.ids)
+
+
 def runs_named(runs: list[Run], name: str, split: str | None = None) -> list[Run]:
     """Those that the user gave this name, on `split` if there are any. A superseded run only if no other has it."""
     named = [run for run in runs if run.record.name == name]
     named = [run for run in named if run.record.split == split] or named
     live = {run.id for run in live_runs(runs)} if named else set()
-    return _first_repeats([run for run in named if run.id in live] or named)
+    return _one_a_family([run for run in named if run.id in live] or named)
 
 
 def _called(runs: list[Run], name: str, split: str | None) -> list[Run]:
@@ -98,11 +119,11 @@ def _called(runs: list[Run], name: str, split: str | None) -> list[Run]:
     named = runs_named(runs, name, split)
     splits = {run.record.split for run in named}
     unnamed = [run for run in live_runs(runs) if run.record.split in splits and not run.record.name] if named else []
-    return named + _first_repeats([run for run in unnamed if name in (run.record.label, display_label(run.record))])
+    return named + _one_a_family([run for run in unnamed if name in (run.record.label, display_label(run.record))])
 
 
 def _labelled(runs: list[Run], name: str, split: str | None) -> list[Run]:
-    live, name = _first_repeats(live_runs(runs)), without_implied(name)
+    live = _one_a_family(live_runs(runs))
     for candidates in ([run for run in live if split in (None, run.record.split)], live):
         for called in (display_label, lambda record: record.label, lambda record: record.system):
             if found := [run for run in candidates if called(run.record).replace(" ", "") == name.replace(" ", "")]:
@@ -111,6 +132,7 @@ def _labelled(runs: list[Run], name: str, split: str | None) -> list[Run]:
 
 
 def live_runs(runs: list[Run]) -> list[Run]:
+    """Those that are not superseded."""
     current = {run.id for run, _ in current_evaluations(runs)}
     # Gold in another order is scored on a copy, which then stands for the run.
     scored = {_content(run.record) for run in runs if run.id in current}
@@ -127,6 +149,11 @@ def _content(record: RunRecord) -> tuple[object, ...]:
     )
 
 
-def _first_repeats(runs: list[Run]) -> list[Run]:
-    first = {run.record.seed_group: run for run in sorted(runs, key=lambda run: -run.record.repeat)}
-    return [run for run in runs if first[run.record.seed_group] is run]
+def _one_a_family(runs: list[Run]) -> list[Run]:
+    """One run for each family: its first repeat, or its last step."""
+
+    def family(run: Run) -> object:
+        return _training(run.record) or run.record.seed_group
+
+    chosen = {family(run): run for run in sorted(runs, key=lambda run: (-run.record.repeat, run.record.step or 0))}
+    return [run for run in runs if chosen[family(run)] is run]

@@ -92,7 +92,7 @@ def _keep_free_names(workspace: Workspace, runs: list[Run]) -> None:
     names, refused = Names(workspace), set()
     for record in (run.record for run in runs if run.record.name and not (workspace.runs / run.id).exists()):
         try:
-            if checked_name(record.name) and not record.repeat:
+            if checked_name(record.name) and not record.repeat and record.step is None:
                 names.reserve(str(record.name), record.identity, record.task, record.split, record.ids)
         except InputError:
             refused.add(record.seed_group)
