@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from ..store.records import ScoreRecord
-from .marks import same_version
+from ..store.staleness import same_version
 from .model import Board, Row
 
 

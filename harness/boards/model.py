@@ -13,6 +13,9 @@ from ..store.variety import Variety
 from .statistics import LEVEL as LEVEL
 from .statistics.place import Place
 
+MOST_OVERLAP = 0.01
+"""A run that learned from a larger share of the split is not ranked."""
+
 
 class Note(NamedTuple):
     """A line under a table."""
@@ -62,7 +65,7 @@ class Row:
     evaluation: Evaluation
     label: str
     marks: dict[str, str] = field(default_factory=dict)
-    """The reason for each of "oracle", "partial", "tuned" and "stale" that applies."""
+    """The reason for each mark that it has. See `marks.marks_of`."""
     place: Place = field(default_factory=Place)
     """By the metric that its board is ranked by."""
     dev: float | None = None
@@ -111,8 +114,13 @@ class Row:
         return any(map(self.is_set_apart_by, self.marks))
 
     def is_set_apart_by(self, mark: str) -> bool:
-        # Nearly every trained system tunes on valid, and for an entrant it is the only official split with labels.
-        return mark in ("oracle", "partial") or (mark == "tuned" and self.run.record.split != "valid")
+        """Whether the mark keeps the row out of the ranking."""
+        if mark == "tuned":
+            # Nearly every trained system tunes on valid, and for an entrant it is the only official split with labels.
+            return self.run.record.split != "valid"
+        if mark == "overlap":
+            return any(seed.run.record.overlap > MOST_OVERLAP * seed.run.record.images for seed in self.seeds)
+        return mark in ("oracle", "partial")
 
     @property
     def level_with_best(self) -> bool:

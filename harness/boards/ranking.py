@@ -9,21 +9,22 @@ from ..errors import InputError, suggest
 from ..store.damage import Damaged, Unreadable
 from ..store.lookup import display_label
 from ..store.runs import list_runs
+from ..store.staleness import Staleness
 from ..store.workspace import Workspace
 from .choosing import Choosing, notes_on_settings
 from .collapse import add_variety, constant_row, judge_against
 from .dev import board_on, twins_on
 from .grouping import group_runs
-from .marks import Sources, mark_rows
+from .marks import mark_rows
 from .model import Board, Note, Row, patients_of
 from .seeds import as_one_row, merge_repeats
 from .uncertainty import Uncertainty
 
 
 def marked_boards(workspace: Workspace) -> list[Board]:
-    boards, sources = group_runs(list_runs(workspace)), Sources(workspace)
+    boards, staleness = group_runs(list_runs(workspace)), Staleness(workspace)
     for board in boards:
-        mark_rows(board, sources)
+        mark_rows(board, staleness)
         board.rows = merge_repeats(board.rows)
     return boards
 

@@ -119,9 +119,11 @@ def not_above_constant(metric: str | None) -> str:
 def _on_mark(row: Row, mark: str) -> Note:
     if mark == "stale":
         return Note(f"{row.marks[mark]}.", "Refresh it with: harness runs refresh")
-    return Note(
-        f"{row.marks[mark]}. {'Not ranked' if row.is_set_apart_by(mark) else 'Its score is therefore optimistic'}."
-    )
+    if row.is_set_apart_by(mark):
+        return Note(f"{row.marks[mark]}. Not ranked.")
+    if mark == "maybe seen":
+        return Note(f"{row.marks[mark]}. If so, its score is too high.", "Evaluate it with --split valid.")
+    return Note(f"{row.marks[mark]}. Its score is therefore optimistic.")
 
 
 def _on_metric(row: Row, name: str) -> list[Note]:

@@ -15,6 +15,8 @@ from ..console import say, warn
 from ..data.files.problems import some
 from ..disk.writing import write_output
 from ..errors import InputError, suggest
+from ..execution.settings import load_settings
+from ..store.outputs import check_output
 from ..store.workspace import Workspace
 from .board_sheet import Layout, board_sheet
 from .formats.gallery import Selection
@@ -73,7 +75,8 @@ def write_published(tables: Sequence[PublishedTable], form: str, out: Path | Non
         write_sheets([published_sheet(table, form != "table") for table in tables], form, out)
 
 
-def write(content: str | bytes, out: Path | None) -> None:
+def write(content: str | bytes, out: Path | None, workspace: Workspace | None = None) -> None:
+    """To standard output, or to a file that no run of the workspace reads. By default that is the command's own."""
     data = content.encode("utf-8", "backslashreplace") if isinstance(content, str) else content
     if out is None:
         # Always UTF-8: a redirected export must not depend on the locale.
@@ -81,6 +84,7 @@ def write(content: str | bytes, out: Path | None) -> None:
         sys.stdout.buffer.write(data)
         sys.stdout.buffer.flush()
         return
+    check_output(out, workspace or Workspace(load_settings().home))
     try:
         write_output(out, data)
     except (IsADirectoryError, NotADirectoryError, FileExistsError, PermissionError) as error:

@@ -9,8 +9,9 @@ from ...errors import InputError
 from ...store.lookup import display_name
 from ...store.records import FEW_CHANGED
 from ...store.runs import Evaluation, Run
+from ...store.staleness import Staleness
 from ...store.workspace import Workspace
-from ..marks import Sources, marks_of
+from ..marks import marks_of
 from ..model import LEVEL, Board, Patients, Row, patients_of
 from ..seeds import as_one_row
 from ..statistics.comparing import Difference, compare
@@ -47,7 +48,7 @@ def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, 
     if rows:
         return {mark: reason for row in rows for mark, reason in row.marks.items()}
     superseded = {"superseded": "a later run of the same name and options took its place"} if run.evaluations else {}
-    return marks_of(run, {}, Sources(workspace), {}) | superseded
+    return marks_of(run, None, Staleness(workspace), {}) | superseded
 
 
 def with_repeats(boards: list[Board], row: Row) -> Row:

@@ -5,62 +5,59 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ...boards.model import Board
+from ...boards.model import Board, Row
 from ...boards.published import PublishedTable
 from ...store.lookup import display_label
 from ..text import one_line, without_folders
 
+# Keys of a row's JSON that are columns as they stand, and those that list metrics.
+_PLAIN_KEYS = (
+    *("p", "seeds", "seed_untested", "patients", "without_reference", "dev", "seconds"),
+    *("distinct", "copied", "beats_constant", "chosen_from", "chosen_on", "chosen_by"),
+)
+_METRIC_LISTS = ("lower_is_better", "unconfirmed")
+
 
 def boards_csv(boards: Sequence[Board]) -> str:
-    rows, scores, additions, last = [], [], [], []
-    for board in boards:
-        metrics, patients = board.metrics, known.count if (known := board.patients) else None
-        for row in board.rows:
-            low, high = row.interval or (None, None)
-            fields = {
-                "dataset": board.dataset,
-                "synthetic": "synthetic" * board.synthetic,
-                "split": board.split,
-                "task": board.task,
-                "protocol": board.protocol,
-                "images": board.images,
-                "variant": board.variant,
-                "rank": row.rank,
-                "run": row.run.id,
-                "system": row.run.record.system,
-                "label": display_label(row.run.record),
-                "ranked_by": board.metric,
-                "interval_low": low,
-                "interval_high": high,
-                "p": row.p,
-                "dev": row.dev,
-                "seconds": row.seconds,
-                "marks": _reasons(row.marks),
-                "unavailable": _reasons(row.evaluation.unavailable),
-                "unconfirmed": " ".join(name for name, score in row.evaluation.scores.items() if score.unconfirmed),
-            }
-            rows.append(fields)
-            scores.append({name: row.value(name) for name in metrics})
-            additions.append(
-                {
-                    "name": row.run.record.name,
-                    "seeds": len(row.seeds),
-                    "seed_untested": row.seed_untested,
-                    "distinct": row.distinct,
-                    "copied": row.copied,
-                    "beats_constant": row.beats_constant,
-                    "caveats": _reasons({name: s.caveat for name, s in row.evaluation.scores.items() if s.caveat}),
-                }
-                | {f"{name}_spread": spread for name in metrics if (spread := row.spread(name)) is not None}
-            )
-            summary = row.summary()
-            last.append(
-                {"lower_is_better": " ".join(summary["lower_is_better"]), "patients": patients}
-                | {name: summary[name] for name in ("chosen_from", "chosen_on", "chosen_by")}
-                | {f"{name}_coverage": share for name, share in summary["coverage"].items()}
-            )
-    # These follow the scores, so that a program that counts columns finds the others where they were.
-    return to_csv(rows, scores, additions, last)
+    """A line a row: which board and run it is, its scores, and then how far to trust them."""
+    rows = [(board, row) for board in boards for row in board.rows]
+    summaries = [summary for board in boards for summary in board.summaries()]
+    metrics = list(dict.fromkeys(name for board in boards for name in board.metrics))
+    return to_csv(
+        [_identity(board, row) for board, row in rows],
+        [{name: summary["scores"].get(name) for name in metrics} for summary in summaries],
+        [_standing(row, summary) for (_, row), summary in zip(rows, summaries, strict=True)],
+    )
+
+
+def _identity(board: Board, row: Row) -> dict[str, Any]:
+    record = row.run.record
+    return {
+        "dataset": board.dataset,
+        "synthetic": "synthetic" if board.synthetic else "",
+        "split": board.split,
+        "task": board.task,
+        "protocol": board.protocol,
+        "images": board.images,
+        "variant": board.variant,
+        "rank": row.rank,
+        "run": record.run,
+        "system": record.system,
+        "label": display_label(record),
+        "name": record.name,
+    }
+
+
+def _standing(row: Row, summary: Mapping[str, Any]) -> dict[str, Any]:
+    low, high = row.interval or (None, None)
+    caveats = {name: score.caveat for name, score in row.evaluation.scores.items() if score.caveat}
+    return (
+        {"ranked_by": summary["ranked_by"], "interval_low": low, "interval_high": high}
+        | {key: summary[key] for key in _PLAIN_KEYS}
+        | {key: " ".join(summary[key]) for key in _METRIC_LISTS}
+        | {"marks": _reasons(row.marks), "unavailable": _reasons(summary["unavailable"]), "caveats": _reasons(caveats)}
+        | {f"{name}_{key}": value for key in ("spread", "coverage") for name, value in summary[key].items()}
+    )
 
 
 def published_csv(tables: Sequence[PublishedTable]) -> str:
@@ -88,4 +85,4 @@ def _cell(value: object, shorten_paths: bool) -> object:
     if not isinstance(value, str):
         return value
     text = one_line(without_folders(value) if shorten_paths else value)
-    return "'" * text.lstrip().startswith(("=", "+", "-", "@")) + text
+    return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
