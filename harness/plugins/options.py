@@ -84,6 +84,13 @@ class Added:
 
 
 @dataclass(frozen=True)
+class KeyedAs:
+    """Marks an option that gives the same results when it is None as when it is `unset`, and so the same keys."""
+
+    unset: object
+
+
+@dataclass(frozen=True)
 class PredictOnly:
     """Marks an option that `fit` does not depend on: `threshold: Annotated[float, PredictOnly()] = 0.5`.
 
@@ -115,6 +122,12 @@ def role_of(field: FieldInfo) -> str | None:
 
 def added_mark(field: FieldInfo) -> Added | None:
     return _mark(field, Added)
+
+
+def keyed_value(field: FieldInfo, value: object) -> object:
+    """What stands for the option's value in a key."""
+    mark = _mark(field, KeyedAs)
+    return mark.unset if mark and value is None else value
 
 
 def predict_only(model: type[Options]) -> list[str]:

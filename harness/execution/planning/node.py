@@ -15,7 +15,7 @@ from ...plugins.blame import blame
 from ...plugins.expression import Expression, render_call
 from ...plugins.identity.built_in import is_built_in
 from ...plugins.identity.versions import Code, code_of, declared_version, unkeyed_options
-from ...plugins.options import Options, checkpoint_names, checkpoints_of, map_values, predict_only, role_of
+from ...plugins.options import Options, checkpoint_names, checkpoints_of, keyed_value, map_values, predict_only, role_of
 from ...plugins.system import Dependency, Part, has_fit
 from ...store.pins import Pins
 from ...store.records import OWN_PENALTY, SAMPLE_SEED, SEED_STEP, SEEDS, RunRecord
@@ -184,7 +184,8 @@ class Node:
 
     def _keyed_options(self, replacements: dict[str, object]) -> dict[str, object]:
         options = self.options.model_dump(mode="json") | replacements
-        return {name: value for name, value in options.items() if name not in self.unkeyed}
+        fields = self.cls.Options.model_fields
+        return {name: keyed_value(fields[name], value) for name, value in options.items() if name not in self.unkeyed}
 
     @cached_property
     def unkeyed(self) -> list[str]:
