@@ -5,9 +5,11 @@ import shutil
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex, overload
 
+from rich.console import Console
+
 from ...boards.model import Note
 from ...errors import require
-from ...reports.formats.notebook import notebook_html
+from ...reports.formats.notebook import sheets_html
 from ...reports.formats.terminal import open_console, print_sheets
 from ...reports.sheet import Sheet
 
@@ -26,11 +28,14 @@ class Displayed:
 
     def __repr__(self) -> str:
         text = io.StringIO()
-        print_sheets(open_console(text, shutil.get_terminal_size((120, 24)).columns), self.sheets())
+        self._print(open_console(text, shutil.get_terminal_size((120, 24)).columns))
         return text.getvalue().rstrip("\n")
 
+    def _print(self, console: Console) -> None:
+        print_sheets(console, self.sheets())
+
     def _repr_html_(self) -> str:
-        return notebook_html(self.sheets())
+        return sheets_html(self.sheets())
 
 
 class Rows(Displayed, list[Row]):

@@ -1,11 +1,19 @@
 """The result of `predictions`."""
 
 from collections.abc import Iterable
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from rich.console import Console
+
 from ...boards.analysis.context import Context
-from ...reports.sheet import Column, Sheet
+from ...execution.settings import load_settings
+from ...reports.errors.marking import Piece, mark_caption, mark_concepts, mark_text
+from ...reports.errors.reader import Reader, open_reader
+from ...reports.formats.notebook import images_html
+from ...reports.formats.terminal import print_fields, print_title
 from ...reports.text import number
+from ...store.workspace import Workspace
 from .base import Row, Rows
 
 if TYPE_CHECKING:
@@ -35,7 +43,7 @@ class ImageRow(dict[str, Any]):
 
 
 class Predictions(Rows):
-    """A dictionary an image, as `harness predictions --format json` prints them."""
+    """A dictionary an image, as `harness predictions --format json` prints them. It shows the first few, marked."""
 
     most_shown = 12
 
@@ -43,10 +51,48 @@ class Predictions(Rows):
         super().__init__(ImageRow(row, context) for row in rows)
         self._context, self._title = context, title
 
-    def sheets(self) -> list[Sheet]:
-        rows = self[: self.most_shown]
-        ids = Column("id", [row["id"] for row in rows], left=True)
-        texts = Column("prediction", [self._context.as_text(row["prediction"]) for row in rows], left=True)
-        names = dict.fromkeys(name for row in rows for name in row["scores"])
-        scores = [Column(name, [number(row["scores"].get(name)) for row in rows]) for name in names]
-        return [Sheet(self._title, [ids, texts], scores, self._notes_on_hidden_rows())]
+    def _print(self, console: Console) -> None:
+        print_title(console, self._title)
+        for row in self[: self.most_shown]:
+            console.print()
+            lines = [(name, "".join(piece.text for piece in pieces)) for name, pieces in self._lines(row)]
+            print_fields(console, lines)
+        for note in self._notes_on_hidden_rows():
+            console.print(f"\n{note}")
+
+    def _repr_html_(self) -> str:
+        shown = [(self._context.views(row["id"]), self._lines(row)) for row in self[: self.most_shown]]
+        return images_html(self._title, shown, self._notes_on_hidden_rows())
+
+    def _lines(self, row: Row) -> list[tuple[str, list[Piece]]]:
+        """What is said of one image, each line with its heading."""
+        scores = [f"{name} {number(value)}" for name, value in row["scores"].items() if value is not None]
+        lines = [("image", [Piece(" · ".join([row["id"], *scores]))])]
+        lines += self._caption_lines(row) if isinstance(row["prediction"], str) else self._concept_lines(row)
+        if "tags" in row:
+            lines.append(("tags", [Piece(self._context.as_text(row["tags"]))]))
+        return lines
+
+    def _caption_lines(self, row: Row) -> list[tuple[str, list[Piece]]]:
+        if not row["gold"]:
+            return [("prediction", [Piece(row["prediction"])])]
+        references = row.get("references", [row["gold"]])
+        marked = mark_caption(self._reader, row["prediction"], references)
+        gold = mark_text(references[marked.reference], marked.mistakes, "reference")
+        reasons = [("errors", _joined(marked.reasons, ". "))] if marked.reasons else []
+        return [("gold", gold), ("prediction", marked.caption), *reasons]
+
+    def _concept_lines(self, row: Row) -> list[tuple[str, list[Piece]]]:
+        concepts = mark_concepts(row["prediction"], row["gold"], lambda cui: self._context.as_text([cui]))
+        headings = {"": "prediction", "right": "right", "wrong": "wrong", "missed": "missed"}
+        by_mark = {mark: [piece for piece in concepts if piece.mark == mark] for mark in headings}
+        return [(headings[mark], _joined(pieces, "; ")) for mark, pieces in by_mark.items() if pieces]
+
+    @cached_property
+    def _reader(self) -> Reader:
+        settings = load_settings()
+        return open_reader(Workspace(settings.home), settings)[0]
+
+
+def _joined(pieces: list[Piece], separator: str) -> list[Piece]:
+    return [each for piece in pieces for each in (Piece(separator), piece)][1:]
