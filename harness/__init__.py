@@ -11,6 +11,7 @@ __version__ = "0.4.0"
 if TYPE_CHECKING:
     from . import toolkit
     from .api.boards import compare, leaderboard, predictions
+    from .api.error_report import error_report
     from .api.evaluating import evaluate
     from .api.scoring import score, score_concepts, score_texts
     from .console import progress, warn
@@ -48,6 +49,7 @@ __all__ = [
     "Training",
     "Unavailable",
     "compare",
+    "error_report",
     "evaluate",
     "label_scores",
     "leaderboard",
@@ -66,6 +68,7 @@ __all__ = [
 # Imported on first use, so that `harness --help` starts at once.
 _HOMES = {
     "api.evaluating": "evaluate",
+    "api.error_report": "error_report",
     "api.scoring": "score score_concepts score_texts",
     "api.boards": "compare leaderboard predictions",
     "toolkit.checkpoints.finding": "locate",
