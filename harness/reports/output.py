@@ -19,12 +19,12 @@ from ..execution.settings import load_settings
 from ..store.outputs import check_output
 from ..store.workspace import Workspace
 from .board_sheet import Layout, board_sheet
+from .formats.gallery import Selection
 from .formats.latex import paper_sheet, to_latex
 from .formats.markdown import to_markdown
 from .formats.spreadsheet import boards_csv, published_csv
 from .formats.terminal import open_console, print_sheets
 from .notes import not_above_constant
-from .pages.selection import Selection
 from .published import published_sheet
 from .sheet import Sheet
 
@@ -53,7 +53,7 @@ def write_boards(
                 warn(f"{board.title}: {some(behind, 3)}: {not_above_constant(board.metric)}")
         write(boards_csv(boards) if form == "csv" else _json(boards), out)
     elif form == "html":
-        from .pages.board import boards_page
+        from .formats.page import boards_page
 
         write(boards_page(boards, workspace, gallery), out)
     elif form == "latex":
@@ -68,7 +68,7 @@ def write_published(tables: Sequence[PublishedTable], form: str, out: Path | Non
     if form in ("json", "csv"):
         write(published_csv(tables) if form == "csv" else _json(tables), out)
     elif form == "html":
-        from .pages.board import sheets_page
+        from .formats.page import sheets_page
 
         write(sheets_page([published_sheet(table) for table in tables]), out)
     else:

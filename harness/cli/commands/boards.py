@@ -30,10 +30,10 @@ Out = Annotated[Path | None, Option("--out", metavar="FILE", help="Write to this
 RunName = Annotated[str, Argument(metavar="RUN", help="A run's id, the start of it, or its name on the board.")]
 
 _COLUMNS = "These columns, in order: metrics, interval, p, dev, seeds, distinct, copied, time or run."
-_ORDERS = "Pick the images evenly (even, the default), or by worst, gap or disagreement."
+_ORDERS = "Pick the images evenly (even, the default), by worst score (worst) or by disagreement."
 _CHOOSE_ON = "Of each system's settings, keep the one that is best on this split: dev or valid."
 _CHOOSE_BY = "The metric that --choose-on or --best-alpha goes by. Default: the protocol's first."
-_WITH_GOLD = "Put examples with their gold labels and scores into the HTML page. No other format holds them."
+_NO_GOLD = "Leave gold labels and the images' scores out of the HTML page. No other format holds them."
 _COMPARISON_FORMATS = "table, json, csv, markdown or latex. Default: by --out's suffix, else table."
 _FORMATS = "table, json, csv, markdown, latex or html. Default: by --out's suffix, else table."
 
@@ -63,23 +63,22 @@ def leaderboard(
     columns: Annotated[str | None, Option("--columns", metavar="A,B", help=_COLUMNS)] = None,
     digits: Annotated[int | None, Option("--digits", metavar="N", min=0, max=10, help="Decimals of a score.")] = None,
     gallery: Annotated[
-        int | None, Option("--gallery", metavar="N", min=0, max=500, help="Put N images a board into the HTML page.")
-    ] = None,
+        int, Option("--gallery", metavar="N", min=0, max=500, help="Images a board in the HTML page; 0 for none.")
+    ] = 48,
     gallery_order: Annotated[str, Option("--gallery-order", metavar="NAME", help=_ORDERS, show_default=False)] = "even",
-    with_gold: Annotated[bool, Option("--with-gold/--no-gold", help=_WITH_GOLD, show_default=False)] = False,
-    allow_burned_in: flags.AllowBurnedIn = False,
+    no_gold: Annotated[bool, Option("--no-gold", help=_NO_GOLD)] = False,
     published: Annotated[bool, Option("--published", help="Show the papers' scores instead.")] = False,
 ) -> None:
     """Rank the stored runs, and say which gaps are real."""
     from ...boards.published import published_tables
     from ...boards.ranking import build_boards
     from ...reports.board_sheet import Layout
+    from ...reports.formats.gallery import Selection
     from ...reports.output import choose_format, write_boards, write_published
-    from ...reports.pages.selection import Selection
 
     form = choose_format(form, out)
     layout = Layout(None if columns is None else [name.strip() for name in columns.split(",")], digits)
-    selection = Selection(gallery, gallery_order, with_gold, allow_burned_in)
+    selection = Selection(gallery, gallery_order, with_gold=not no_gold)
     if layout != Layout() and form not in ("table", "markdown", "latex"):
         raise InputError(f"--columns and --digits shape table, markdown and latex. Leave them out for {form}.")
     if published:

@@ -74,7 +74,6 @@ def examples(
     ] = 3,
     seed: Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")] = 0,
     split: Split = None,
-    allow_burned_in: flags.AllowBurnedIn = False,
 ) -> None:
     """Draw images beside their reference and each run's prediction."""
     from ...reports.paper.examples import draw_examples
@@ -83,8 +82,7 @@ def examples(
 
     workspace, chosen = open_workspace(), [each.strip() for each in ids.split(",") if each.strip()]
     with figure_in(out) as figure:
-        runs = [find_run(workspace, name, split) for name in names]
-        draw_examples(figure, workspace, runs, chosen, images, seed, allow_burned_in)
+        draw_examples(figure, workspace, [find_run(workspace, name, split) for name in names], chosen, images, seed)
 
 
 @_paper.command()
