@@ -37,6 +37,8 @@ class Settings(Options):
     numbers: Literal["token", "words"] | None = None
     set: dict[str, dict[str, Any]] = {}
     """Options by metric."""
+    keep_models: bool = False
+    """Whether the metrics' models stay loaded for a later call in this process."""
     systems: dict[str, dict[str, Any]] = {}
     """Default options by system, wherever it appears in an expression."""
     plugin: list[str] = []
