@@ -8,7 +8,6 @@ from ..data.gold_file import GOLD
 from ..data.run_file import Reading, read_run_file
 from ..disk.writing import digest
 from ..errors import InputError
-from ..store.earlier.misread_gold import drop_misread
 from ..store.predictions import PredictionRow
 from ..store.runs import RunRecord, now, save_run
 from .job import Job, Outcome
@@ -60,11 +59,7 @@ def score_files(job: Job, paths: Sequence[Path], reading: Reading) -> list[Outco
         rows = [PredictionRow(id=image_id, value=value) for image_id, value in zip(split.ids, file.values, strict=True)]
         job.claims.keep(job.workspace.runs / record.run)
         runs.append(save_run(job.workspace, record, rows))
-    outcomes = score_outcomes(job, [Outcome(run.record.label, run) for run in runs])
-    for run, outcome in zip(runs, outcomes, strict=True):
-        if outcome.evaluation:
-            drop_misread(job.workspace, run, outcome.evaluation)
-    return outcomes
+    return score_outcomes(job, [Outcome(run.record.label, run) for run in runs])
 
 
 def _for_gold_file(job: Job, reading: Reading) -> Reading:

@@ -98,7 +98,7 @@ def _fitted_to(job: Job, run: Run, split: Split) -> Run:
     changed = {"run": copy_of(run.id)[:12], "key": copy_of(run.id), "ids": ids, "images": len(split), "split": name}
     changed |= {"repeat_of": record.repeat_of and copy_of(record.repeat_of)[:12], "pictures": None, "batches": None}
     tags = dict(zip(rows, run.lines(record.tags), strict=True)) if record.tags else None
-    copy = read_run(run.folder).record.model_copy(update=changed | {"created": now()})
+    copy = read_run(run.folder, job.workspace).record.model_copy(update=changed | {"created": now()})
     return save_run(
         job.workspace, copy, [rows[each] for each in split.ids], [tags[each] for each in split.ids] if tags else None
     )
