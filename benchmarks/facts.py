@@ -17,9 +17,8 @@ from statistics import fmean
 
 import harness
 from harness.metrics.clinical.lexicon import Lexicon
-from harness.metrics.clinical.mentions import ABSENT, find_mentions
-from harness.metrics.clinical.negation import mark_status
-from harness.metrics.clinical.reader import read
+from harness.metrics.clinical.mentions import ABSENT
+from harness.metrics.clinical.reader import mentions_of, read
 from harness.metrics.clinical.scorecard import COLUMNS, Scorecard
 from harness.metrics.clinical.words import spans_of, tokens_of
 
@@ -80,8 +79,7 @@ def concept_span(row: dict[str, str]) -> tuple[int, int] | None:
 def is_denied(row: dict[str, str], lexicon: Lexicon) -> bool:
     """A concept that is not in its sentence counts as affirmed."""
     start, end = concept_span(row) or (0, 0)
-    mentions, spans = find_mentions(tokens_of(row["sentence"]), lexicon), spans_of(row["sentence"])
-    mark_status(mentions)
+    mentions, spans = mentions_of(tokens_of(row["sentence"]), lexicon), spans_of(row["sentence"])
     inside = [each for each in mentions if spans[each.start][0] < end and start < spans[each.end - 1][1]]
     return bool(inside) and inside[0].status == ABSENT
 

@@ -2,22 +2,24 @@
 
 import math
 from collections.abc import Sequence
-from itertools import islice
 from typing import NamedTuple
 
-from .lexicon import Concept, Lexicon
-from .likeness import ANYTHING, any_related, finding_credit, implies, may_share_side, may_share_site, related
-from .mentions import ABSENT, PRESENT, UNCERTAIN
+from .findings import judge_findings
+from .levels import is_vertebra
+from .lexicon import Concept
+from .likeness import any_related, related
+from .mentions import ABSENT, PRESENT
 from .qualifiers import judge_details, judge_sides, judge_sizes
-from .reader import TISSUE, Fact, Reading
-from .tally import MATCHED, MOST_FACTS, OMITTED, UNSUPPORTED, Tally, Verdict
+from .reading import TISSUE, Fact, Reading
+from .tally import MATCHED, MOST_FACTS, OMITTED, Tally, Verdict
 
-# What a fact weighs. These were set by judgement, and fitted to no ratings.
-_MODALITY, _PLANE, _ORGAN, _FINDING, _WORD = 1.0, 0.5, 0.7, 1.5, 0.12
-_LESSER_FINDINGS = {"imaging sign": 0.6, "procedure": 0.7, "symptom": 0.3, "device": 1.2}
-_DENIED, _DENIED_BY_CANDIDATE, _PASSING_ORGAN = 0.6, 0.3, 0.15
-# What naming another finding in place of the reference's costs, where a wrong side costs 1.
-_OTHER_FINDING = 0.25
+# What a fact weighs, where a finding weighs 1.5. These were set by judgement, and fitted to no ratings.
+_MODALITY, _PLANE, _ORGAN, _PASSING_ORGAN, _WORD = 1.0, 0.5, 0.7, 0.15, 0.12
+_THE_REST_IS_NORMAL = 0.6
+"""All the normal statements of a report are one fact, which any other report shares."""
+_SUBSTITUTION = 0.25
+"""What naming another finding in place of the reference's costs, where a wrong side costs 1."""
+_PENALTY_IN_CAPTION, _PENALTY_IN_REPORT = 4.0, 2.5
 
 
 class Comparison(NamedTuple):
@@ -25,14 +27,19 @@ class Comparison(NamedTuple):
     verdicts: list[Verdict]
 
 
-def compare(ours: Reading, theirs: Reading, gold: Sequence[Concept], lexicon: Lexicon, tolerance: float) -> Comparison:
-    """The weighted F1 of the facts, divided by a term that grows with the contradictions. NaN if `theirs` has none."""
+def compare(ours: Reading, theirs: Reading, gold: Sequence[Concept], tolerance: float) -> Comparison:
+    """The candidate's reading (`ours`) against a reference's (`theirs`) and the image's `gold` concepts.
+
+    The score is the weighted F1 of the facts, divided by a term that grows with the contradictions. It is NaN if the
+    reference has no facts.
+    """
     tally = Tally()
     _judge_modality(tally, ours, theirs, gold)
     if ours.planes or theirs.planes:
         _judge_planes(tally, ours, theirs)
     _judge_anatomy(tally, ours, theirs, gold)
-    _judge_findings(tally, ours, theirs, lexicon)
+    for our_finding, their_finding in judge_findings(tally, ours, theirs):
+        _judge_site(tally, ours, our_finding.sites, theirs, their_finding.sites)
     if ours.sides or theirs.sides:
         judge_sides(tally, ours.sides, theirs.sides)
     if ours.sizes or theirs.sizes:
@@ -40,25 +47,33 @@ def compare(ours: Reading, theirs: Reading, gold: Sequence[Concept], lexicon: Le
     if ours.details or theirs.details:
         judge_details(tally, ours.details, theirs.details)
     _judge_words(tally, ours, theirs)
-    if not tally.asked:
-        return Comparison(math.nan, tally.verdicts)
-    recall, precision = tally.recalled / tally.asked, tally.supported / (tally.said or 1)
-    agreement = 2 * recall * precision / (recall + precision or 1)
+    return Comparison(_score(tally, ours, theirs) if tally.asked else math.nan, tally.verdicts)
+
+
+def _score(tally: Tally, ours: Reading, theirs: Reading) -> float:
+    rest = _THE_REST_IS_NORMAL if theirs.is_report and theirs.denials else 0.0
+    shared = rest if ours.findings else 0.0
+    recall = (tally.recalled + shared) / (tally.asked + rest)
+    precision = (tally.supported + shared) / (tally.said + shared or 1)
+    agreement = min(2 * recall * precision / (recall + precision or 1), 1.0)
     # One contradiction ruins a short caption, and is one fault among several in a long report.
-    penalty = 1 + tally.cost * 4 / math.sqrt(tally.asked + 2)
-    return Comparison(min(agreement, 1) / penalty * min(1, ours.variety / theirs.variety / 0.75), tally.verdicts)
+    cost = tally.cost + _SUBSTITUTION * tally.substitutions
+    harshness = _PENALTY_IN_REPORT if theirs.is_report else _PENALTY_IN_CAPTION
+    penalty = 1 + cost * harshness / math.sqrt(tally.asked + 2)
+    repetition = min(1, ours.variety / theirs.variety / 0.75)
+    return agreement / penalty * repetition
 
 
 def _judge_modality(tally: Tally, ours: Reading, theirs: Reading, gold: Sequence[Concept]) -> None:
-    known = list(theirs.modalities.values()) or [Fact(each, 0, 0) for each in gold if each.kind == "modality"]
-    named = list(ours.modalities.values())
+    named, in_reference = list(ours.modalities.values()), list(theirs.modalities.values())
+    known = in_reference or [Fact(each, 0, 0) for each in gold if each.kind == "modality"]
     # Only the first modality that the candidate names is its claim, so that listing them all wins nothing.
     families = {root for fact in ours.claimed for root in fact.concept.roots}
     offered = named if len(known) > 1 else [fact for fact in named if fact.concept.roots & families]
-    for facts, others, add in ((theirs.modalities.values(), offered, tally.ask), (named, known, tally.say)):
-        for fact in facts:
-            credit = max([_kinship(fact.concept, b.concept) for b in others], default=0)
-            add(_MODALITY / (1 + (len(facts) > 1)), credit * (others is offered or fact in offered))
+    for fact in in_reference:
+        tally.ask(fact, _MODALITY / min(len(in_reference), 2), _closest_kin(fact, offered))
+    for fact in named:
+        tally.say(fact, _MODALITY / min(len(named), 2), _closest_kin(fact, known) if fact in offered else 0.0)
     pairs = [(a, b) for a in ours.claimed for b in known]
     if agreeing := [(a, b) for a, b in pairs if not a.concept.roots.isdisjoint(b.concept.roots)]:
         tally.verdicts.append(Verdict("modality", MATCHED, *agreeing[0]))
@@ -68,30 +83,51 @@ def _judge_modality(tally: Tally, ours: Reading, theirs: Reading, gold: Sequence
         tally.verdicts.append(Verdict("modality", OMITTED, None, theirs.claimed[0]))
 
 
+def _closest_kin(fact: Fact, others: list[Fact]) -> float:
+    return max([_kinship(fact.concept, other.concept) for other in others], default=0.0)
+
+
 def _kinship(one: Concept, other: Concept) -> float:
-    return 1.0 if one.name in other.above else 0.8 if other.name in one.above else 0.4 * bool(one.roots & other.roots)
+    """How much of one modality or plane another says: all of it if it is narrower."""
+    if one.name in other.above:
+        return 1.0
+    if other.name in one.above:
+        return 0.8
+    return 0.4 if one.roots & other.roots else 0.0
 
 
 def _judge_planes(tally: Tally, ours: Reading, theirs: Reading) -> None:
     named, known = list(ours.planes.values()), list(theirs.planes.values())
-    for fact in named:
-        tally.say(_PLANE, any(related(fact.concept, other.concept) for other in known))
     wrong = [fact for fact in named if not any(related(fact.concept, other.concept) for other in known)]
+    for fact in named:
+        tally.say(fact, _PLANE, 0.0 if fact in wrong else 1.0)
     for fact in known:
         match = next((other for other in named if related(fact.concept, other.concept)), None)
-        tally.ask(_PLANE, _kinship(fact.concept, match.concept) if match else 0)
+        tally.ask(fact, _PLANE, _kinship(fact.concept, match.concept) if match else 0.0)
         if not match and wrong:
             tally.contradict("plane", wrong.pop(0), fact, 0.8)
         else:
             tally.verdicts.append(Verdict("plane", MATCHED if match else OMITTED, match, fact))
 
 
-def _organ_credit(concept: Concept, other: Reading) -> float:
-    if concept.name in other.within:
-        return 1.0
-    if concept.above.isdisjoint(other.anatomy):
-        return 0.0 if concept.roots.isdisjoint(other.regions) else 0.15
-    return 0.35 if concept.parents.isdisjoint(other.anatomy) or concept.parents <= concept.roots else 0.7
+class _Organs:
+    """The anatomy of one text, against which the other's is credited."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._regions = reading.regions
+        self._named = self._affected = set(reading.anatomy), reading.within
+        # A report's "the heart is normal" earns nothing for the heart of the other text's cardiomegaly.
+        if reading.is_report:
+            affected = [fact.concept for fact in reading.anatomy.values() if fact.findings]
+            self._affected = {each.name for each in affected}, frozenset().union(*[each.above for each in affected])
+
+    def credit(self, fact: Fact) -> float:
+        concept, (names, within) = fact.concept, self._affected if fact.findings else self._named
+        if concept.name in within:
+            return 1.0
+        if concept.above.isdisjoint(names):
+            return 0.0 if concept.roots.isdisjoint(self._regions) or not names else 0.15
+        return 0.35 if concept.parents.isdisjoint(names) or concept.parents <= concept.roots else 0.7
 
 
 def _organ_weight(fact: Fact) -> float:
@@ -99,23 +135,23 @@ def _organ_weight(fact: Fact) -> float:
 
 
 def _judge_anatomy(tally: Tally, ours: Reading, theirs: Reading, gold: Sequence[Concept]) -> None:
-    regions = theirs.regions
     known = [fact for fact in theirs.anatomy.values() if TISSUE not in fact.concept.roots]
     named = [fact for fact in ours.anatomy.values() if TISSUE not in fact.concept.roots]
-    settled = [] if known else [Fact(each, 0, 0) for each in gold if each.kind == "anatomy"]
-    if settled:
-        regions = frozenset().union(*[fact.concept.roots for fact in settled])
+    from_gold = [] if known else [Fact(each, 0, 0) for each in gold if each.kind == "anatomy"]
+    regions = theirs.regions.union(*[fact.concept.roots for fact in from_gold])
+    our_organs, their_organs = _Organs(ours), _Organs(theirs)
     for fact in theirs.anatomy.values():
-        tally.ask(_organ_weight(fact), _organ_credit(fact.concept, ours))
+        tally.ask(fact, _organ_weight(fact), our_organs.credit(fact))
     for fact in ours.anatomy.values():
-        credit = _organ_credit(fact.concept, theirs)
-        tally.say(_organ_weight(fact), 0.7 if settled and not regions.isdisjoint(fact.concept.roots) else credit)
-    if named and regions and regions.isdisjoint(ours.regions):
-        tally.contradict("region", named[0], (known or settled)[0])
+        is_in_gold_region = from_gold and not regions.isdisjoint(fact.concept.roots)
+        tally.say(fact, _organ_weight(fact), 0.7 if is_in_gold_region else their_organs.credit(fact))
+    shares_a_region = not regions.isdisjoint(ours.regions)
+    if named and regions and not shares_a_region:
+        tally.contradict("region", named[0], (known or from_gold)[0])
         known = known[1:]
     elif ours.imaged and theirs.imaged and not any_related(ours.imaged, theirs.imaged):
         _judge_site(tally, ours, ours.imaged, theirs, theirs.imaged)
-    for fact in known or settled * (not regions.isdisjoint(ours.regions)):
+    for fact in known + from_gold if shares_a_region else known:
         match = ours.anatomy.get(fact.concept.name)
         if not match and not fact.concept.roots.isdisjoint(ours.regions):
             match = next((other for other in named[:MOST_FACTS] if related(fact.concept, other.concept)), None)
@@ -123,120 +159,45 @@ def _judge_anatomy(tally: Tally, ours: Reading, theirs: Reading, gold: Sequence[
 
 
 def _judge_site(
-    tally: Tally, ours: Reading, named: Sequence[Concept], theirs: Reading, known: Sequence[Concept]
+    tally: Tally, ours: Reading, our_sites: Sequence[Concept], theirs: Reading, their_sites: Sequence[Concept]
 ) -> None:
-    """One thing in two places, each of which the other text never names."""
-    new = [site for site in named if site.name not in theirs.within and TISSUE not in site.roots]
-    lost = [site for site in known if site.name not in ours.within and TISSUE not in site.roots]
-    new = [site for site in new if not any(other.name in site.above for other in known)]
-    lost = [site for site in lost if not any(other.name in site.above for other in named)]
-    if new and lost and not ours.regions.isdisjoint(theirs.regions):
-        one, other = ours.anatomy[new[0].name], theirs.anatomy[lost[0].name]
+    """One thing in two places, neither of which the other text gives for it."""
+    one, other = _site_apart(ours, our_sites, theirs, their_sites), _site_apart(theirs, their_sites, ours, our_sites)
+    if one and other and not ours.regions.isdisjoint(theirs.regions):
         # "Femoral" alone is read as the femur, but may be short for "femoral vein".
-        words = [
-            {word.lower() for word in r.tokens[fact.start : fact.end]} for r, fact in ((ours, one), (theirs, other))
-        ]
-        if not (words[0] <= words[1] or words[1] <= words[0]):
+        our_words = {word.lower() for word in ours.tokens[one.start : one.end]}
+        their_words = {word.lower() for word in theirs.tokens[other.start : other.end]}
+        if not (our_words <= their_words or their_words <= our_words):
             tally.contradict("site", one, other, 0.7)
 
 
-def _finding_weight(fact: Fact, denied: float) -> float:
-    if fact.status == ABSENT:
-        return denied
-    weight = min([_LESSER_FINDINGS.get(root, _FINDING) for root in fact.concept.roots])
-    return weight / 2 if fact.concept.name == ANYTHING else weight
-
-
-def _best_matches(facts: dict[object, Fact], others: dict[object, Fact]) -> dict[Fact, tuple[float, Fact | None]]:
-    scanned, matches = list(islice(others.values(), MOST_FACTS)), {}
-    for key, fact in facts.items():
-        best = others.get(key)
-        most = 1.0 if best else 0.0
-        for other in () if best else scanned:
-            if (fact.status == ABSENT) == (other.status == ABSENT) and (credit := finding_credit(fact, other)):
-                credit *= 1 if may_share_side(fact, other) else 0.8
-                if credit > most:
-                    most, best = credit, other
-        matches[fact] = most, best
-    return matches
-
-
-def _denies(denial: Fact, finding: Fact, denier: Reading) -> bool:
-    if not (implies(finding, denial) and may_share_site(denial, finding) and may_share_side(denial, finding)):
-        return False
-    if denial.concept.name != ANYTHING or finding.concept.name == ANYTHING:
-        return True
-    # "Normal" speaks of its own organ, or of the whole image where the text finds nothing.
-    if any(organ.name in site.above for organ in denial.sites for site in finding.sites):
-        return True
-    is_whole = all(organ.name in organ.roots for organ in denial.sites)
-    return is_whole and all(fact.status == ABSENT for fact in islice(denier.findings.values(), MOST_FACTS))
-
-
-def _judge_findings(tally: Tally, ours: Reading, theirs: Reading, lexicon: Lexicon) -> None:
-    asked, said = _best_matches(theirs.findings, ours.findings), _best_matches(ours.findings, theirs.findings)
-    for fact, (credit, match) in said.items():
-        # "Lesion" is true of most images, so it is worth only as much as it tells.
-        is_vaguer = match and fact.status != ABSENT and fact.concept.name in match.concept.above
-        told = min(credit, finding_credit(match, fact)) if match and is_vaguer else credit
-        tally.say(_finding_weight(fact, _DENIED_BY_CANDIDATE), told)
-    # What both texts say is no contradiction, whatever else they say.
-    doubtful = [fact for fact, (credit, _) in islice(said.items(), MOST_FACTS) if credit < 0.85]
-    used, missed = set(), 0
-    for fact, (credit, match) in asked.items():
-        weight = _finding_weight(fact, _DENIED)
-        tally.ask(weight, credit)
-        conflict = _conflict(fact, doubtful, ours, theirs, lexicon) if credit < 0.85 and doubtful else None
-        if conflict:
-            kind, other, cost = conflict
-            tally.contradict(kind, other, fact, cost)
-            used.add(other)
-        elif match and credit > 0.5:
-            tally.verdicts.append(Verdict("finding", MATCHED, match, fact))
-        else:
-            tally.verdicts.append(Verdict("finding", OMITTED, None, fact))
-            missed += weight > 1
-        if match and match.concept.name == fact.concept.name and fact.status != ABSENT and match.sites != fact.sites:
-            _judge_site(tally, ours, match.sites, theirs, fact.sites)
-    new = [fact for fact, (credit, _) in said.items() if credit <= 0.5 and fact.status != ABSENT and fact not in used]
-    tally.verdicts += [Verdict("finding", UNSUPPORTED, fact, None) for fact in new]
-    if missed and new:
-        tally.cost += _OTHER_FINDING * min(missed, sum(_finding_weight(fact, 0) > 1 for fact in new))
-
-
-def _conflict(
-    fact: Fact, others: list[Fact], ours: Reading, theirs: Reading, lexicon: Lexicon
-) -> tuple[str, Fact, float] | None:
-    for other in others:
-        if (fact.status == ABSENT) != (other.status == ABSENT):
-            denial, finding, denier = (fact, other, theirs) if fact.status == ABSENT else (other, fact, ours)
-            if _denies(denial, finding, denier):
-                cost = 1.0 if implies(denial, finding) else 0.7
-                return ("certainty", other, 0.7 * cost) if finding.status == UNCERTAIN else ("finding", other, cost)
-        elif (
-            (fact.concept.name, other.concept.name) in lexicon.opposites
-            and fact.status != ABSENT
-            and may_share_site(fact, other)
-        ):
-            return "detail", other, 0.7
+def _site_apart(
+    reading: Reading, sites: Sequence[Concept], other: Reading, other_sites: Sequence[Concept]
+) -> Fact | None:
+    """The first site that the other text does not give, nor a caption name at all. Spinal levels are details."""
+    for site in sites:
+        is_named = site.name in other.within and not other.is_report
+        is_included = any(related(site, each) for each in other_sites)
+        if not (is_named or is_included or TISSUE in site.roots or is_vertebra(site)):
+            return reading.anatomy.get(site.name)
     return None
 
 
 def _judge_words(tally: Tally, ours: Reading, theirs: Reading) -> None:
     """They keep the score sensible where the vocabulary knows little of a text."""
-    shared = [name for name in theirs.words if name in ours.words]
-    for reading, add in ((theirs, tally.ask), (ours, tally.say)):
-        if reading.words:
-            add(_WORD * len(reading.words), len(shared) / len(reading.words))
-    for name in shared:
-        one, other = ours.words[name], theirs.words[name]
-        if {one.status, other.status} == {ABSENT, PRESENT}:
+    for name, fact in ours.words.items():
+        tally.say(fact, _WORD, name in theirs.words)
+    for name, fact in theirs.words.items():
+        tally.ask(fact, _WORD, name in ours.words)
+    for name, other in theirs.words.items():
+        one = ours.words.get(name)
+        if one and not (one.findings or other.findings) and {one.status, other.status} == {ABSENT, PRESENT}:
             # A rewording may move the denial to another word, so the text that affirms must deny less.
             affirmer, denier = (ours, theirs) if one.status == PRESENT else (theirs, ours)
-            if _denials(affirmer) < _denials(denier):
-                tally.contradict("finding", one, other, 0.7)
+            if _count_denials(affirmer) < _count_denials(denier):
+                tally.contradict("word", one, other, 0.7)
             return
 
 
-def _denials(reading: Reading) -> int:
+def _count_denials(reading: Reading) -> int:
     return sum(fact.status == ABSENT for facts in (reading.words, reading.findings) for fact in facts.values())

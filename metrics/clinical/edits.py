@@ -5,7 +5,7 @@ import re
 
 from .lexicon import Lexicon
 from .mentions import ABSENT, PRESENT
-from .reader import Reading
+from .reading import Reading
 from .words import spans_of
 
 _OTHER_SIDE = {"left": "right", "right": "left"}

@@ -13,8 +13,9 @@ import harness
 
 from ..protocols import Quick
 from . import edits
-from .lexicon import BUILT_IN, Lexicon
+from .lexicon import Lexicon
 from .scorecard import COLUMNS, RunScores, Scorecard
+from .vocabulary_files import BUILT_IN
 
 # Line ends differ between checkouts of the same files.
 _CONTENT = hashlib.sha256(b"".join(path.read_bytes() for path in BUILT_IN).replace(b"\r\n", b"\n")).hexdigest()
@@ -108,7 +109,7 @@ class Facts(ReaderMetric):
     def is_normal(self, text: str) -> bool | None:
         """Whether a report states nothing abnormal, not even as a possibility. None if it is not English."""
         reading = self._scorecard.read(text)
-        return reading.is_normal if reading.is_english else None
+        return not reading.stated if reading.is_english else None
 
     def edits(self, caption: str, seed: int = 0) -> dict[str, Any]:
         """`wrong` maps "side", "modality", "negation" and "size" to a copy with that made wrong, where the caption has

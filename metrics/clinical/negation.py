@@ -1,80 +1,128 @@
 """Whether each mention is present, absent or uncertain: cues and their scopes, after Chapman's NegEx."""
 
-from .mentions import ABSENT, BREAKS, PRESENT, UNCERTAIN, Mention
+from itertools import pairwise, takewhile
 
-_CUES = frozenset({"no", "not", "non", "gone", "no_after", "maybe", "maybe_after"})
-_ENDS = frozenset({"end", "but", "with", "verb", "means", "is", "no_after", "maybe_after", "gone", "no"})
+from .mentions import ABSENT, ASIDE, BREAKS, PRESENT, UNCERTAIN, Mention
+
+_STATUS = {
+    **dict.fromkeys(("no", "not", "gone", "no_after"), ABSENT),
+    **dict.fromkeys(("maybe", "maybe_after", "versus"), UNCERTAIN),
+    **dict.fromkeys(("aside", "aside_after"), ASIDE),
+}
+"""What each kind of cue makes of the mentions in its scope."""
+_ENDS = frozenset({"end", "but", "with", "verb", "is", "no_after", "maybe_after", "gone", "no"})
 _THINGS = frozenset({"finding", "word", "anatomy", "detail"})
 _LONGEST_SCOPE = 60
 
 
 def mark_status(mentions: list[Mention]) -> None:
-    for index in [index for index, mention in enumerate(mentions) if mention.kind in _CUES]:
+    for index in [index for index, mention in enumerate(mentions) if mention.kind in _STATUS or mention.kind == "non"]:
         cue = mentions[index]
         if cue.kind == "non":
-            doubled = index and mentions[index - 1].kind in ("not", "no") and cue.start - mentions[index - 1].end < 2
+            is_doubled = index and mentions[index - 1].kind in ("not", "no") and cue.start - mentions[index - 1].end < 2
             for mention in mentions[index + 1 : index + 2]:
-                mention.status = PRESENT if doubled else ABSENT
-            continue
-        if cue.kind == "gone":
-            follows = any(each.kind in _THINGS and each.start - cue.end < 2 for each in mentions[index + 1 : index + 2])
-            is_before = follows and not (index and mentions[index - 1].kind == "is")
-            scope = _after(mentions, index, BREAKS) if is_before else _before(mentions, index)
-        elif cue.kind in ("no_after", "maybe_after"):
-            scope = _before(mentions, index)
-        else:
-            scope = _after(mentions, index)
-        doubts = cue.kind in ("maybe", "maybe_after")
+                mention.status = PRESENT if is_doubled else ABSENT
         # "Has not resolved" leaves it there.
-        if cue.kind == "gone" and cue.status == ABSENT:
-            continue
-        for mention in scope:
-            if not doubts:
-                mention.status = ABSENT
-            elif mention.status == PRESENT:
-                mention.status = UNCERTAIN
+        elif not (cue.kind == "gone" and cue.status == ABSENT):
+            status = _STATUS[cue.kind]
+            for mention in _scope(mentions, index):
+                if status != UNCERTAIN or mention.status == PRESENT:
+                    mention.status = status
 
 
-def _after(mentions: list[Mention], index: int, ends: frozenset[str] = frozenset()) -> list[Mention]:
+def _scope(mentions: list[Mention], index: int) -> list[Mention]:
+    cue, following = mentions[index], mentions[index + 1 : index + _LONGEST_SCOPE]
+    follows_verb = index and mentions[index - 1].kind == "is"
+    if cue.kind == "aside":
+        return _aside(following)
+    if cue.kind == "versus":
+        return _until_break(mentions[max(index - _LONGEST_SCOPE, 0) : index][::-1]) + _until_break(following)
+    if cue.kind == "gone":
+        precedes_thing = any(each.kind in _THINGS and each.start - cue.end < 2 for each in following[:1])
+        return _after(_until_break(following)) if precedes_thing and not follows_verb else _before(mentions, index)
+    if cue.kind in ("no_after", "maybe_after", "aside_after"):
+        # What was "not seen on the prior study" is there now.
+        is_of_the_past = any(each.kind == "earlier" for each in _until_break(following)[:3])
+        return [] if is_of_the_past and cue.kind == "no_after" else _before(mentions, index)
+    # A cue that ends its clause looks back: "Effusion: none", "pneumonia is also possible".
+    ends_clause = not following or following[0].kind in ("end", "but")
+    if follows_verb and (ends_clause or following[0].kind == "comma"):
+        return _before(mentions, index)
+    return _after(following, is_denial=cue.kind != "maybe")
+
+
+def _aside(following: list[Mention]) -> list[Mention]:
+    """To the end of the sentence, or to its main clause: "CT to rule out embolism shows a mass"."""
     scope: list[Mention] = []
-    rest, has_thing, has_finding = mentions[index + 1 : index + _LONGEST_SCOPE], False, False
-    for place, mention in enumerate(rest):
-        kind = mention.kind
-        if kind == "gone" and not has_thing:
-            return [mention]
-        # A verb straight after the cue is its own: "does not show", "may be".
-        if kind in ends or (kind in _ENDS and (has_thing or kind in ("end", "but"))):
+    for mention in following:
+        is_main_clause = mention.kind in ("verb", "but") and any(each.kind == "finding" for each in scope)
+        if mention.kind == "end" or is_main_clause:
             break
-        if kind in ("comma", "and") and _begins_statement(rest, place + 1):
-            break
-        # "No flow, suggesting torsion" affirms the torsion, and "no opacity suggesting pneumonia" denies both.
-        if kind == "maybe" and has_thing and (scope[-1].kind == "comma" or "imaging sign" in scope[-1].concept.roots):
-            break
-        # "No enhancement of the mass" denies the enhancement alone.
-        if kind in ("of", "on") and has_finding and not _list_goes_on(rest, place):
-            return scope + [each for each in _until_break(rest, place) if each.kind != "finding"]
-        has_thing = has_thing or kind in _THINGS
-        has_finding = kind == "finding" and mention.concept.name != "abnormality"
         scope.append(mention)
     return scope
 
 
-def _until_break(mentions: list[Mention], index: int) -> list[Mention]:
-    end = next((place for place in range(index, len(mentions)) if mentions[place].kind in BREAKS), len(mentions))
-    return mentions[index:end]
+def _after(following: list[Mention], is_denial: bool = True) -> list[Mention]:
+    scope: list[Mention] = []
+    has_thing = follows_finding = False
+    for place, mention in enumerate(following):
+        kind = mention.kind
+        if kind == "gone" and not has_thing:
+            return [mention]
+        # A verb straight after the cue is its own: "does not show", "may be".
+        if kind in _ENDS and (has_thing or kind in ("end", "but")):
+            break
+        if kind in ("comma", "and") and _begins_statement(following[place + 1 :]):
+            break
+        # "No flow, suggesting torsion" affirms the torsion, and "no opacity suggesting pneumonia" denies both.
+        explains = kind in ("maybe", "means") and has_thing
+        if explains and (not is_denial or _is_conclusion(scope[-1], following[place:])):
+            break
+        # "No enhancement of the mass" denies the enhancement alone.
+        if kind in ("of", "on") and is_denial and follows_finding and not _is_list(following, place):
+            return scope + [each for each in _until_break(following[place:]) if each.kind != "finding"]
+        has_thing = has_thing or kind in _THINGS
+        follows_finding = kind == "finding" and mention.concept.name != "abnormality"
+        scope.append(mention)
+    return scope
 
 
-def _list_goes_on(mentions: list[Mention], index: int) -> bool:
-    kinds = (each.kind for each in mentions[index:] if each.kind == "or" or each.kind in _ENDS)
-    return next(kinds, "") == "or"
+def _is_conclusion(previous: Mention, following: list[Mention]) -> bool:
+    if "imaging sign" in previous.concept.roots:
+        return True
+    # In "no effusion, possible nodule or mass" the list has ended, and in "…, suspected nodule, or mass" it has not.
+    return previous.kind == "comma" and not any(
+        comma.kind == "comma" and conjunction.kind == "or"
+        for comma, conjunction in pairwise(takewhile(lambda each: each.kind != "end", following))
+    )
 
 
-def _begins_statement(mentions: list[Mention], index: int) -> bool:
-    """After "no effusion,", "a small nodule" does, and "nodule or mass" goes on with the list."""
-    if index >= len(mentions) or _list_goes_on(mentions, index):
+def _is_list(mentions: list[Mention], place: int) -> bool:
+    """Whether a denied list goes on past the preposition at `place`. "A, B of C" is a slip for "A, B or C"."""
+    is_slip = [each.kind for each in mentions[place : place + 2]] == ["of", "finding"]
+    return _list_goes_on(mentions[place:]) or (is_slip and any(each.kind == "comma" for each in mentions[:place]))
+
+
+def _until_break(mentions: list[Mention]) -> list[Mention]:
+    return list(takewhile(lambda each: each.kind not in BREAKS, mentions))
+
+
+def _list_goes_on(following: list[Mention]) -> bool:
+    return next((each.kind for each in following if each.kind == "or" or each.kind in _ENDS), "") == "or"
+
+
+def _begins_statement(following: list[Mention]) -> bool:
+    """After "no effusion,", "a small nodule" and "edema is stable" do, and "nodule or mass" goes on with the list."""
+    if not following or _list_goes_on(following):
         return False
-    first = mentions[index]
-    return first.kind in ("article", "size", "side", "is", "non") or first.concept.scale in ("extent", "change")
+    first, phrase = following[0], _until_break(following)
+    if first.kind in ("article", "size", "side", "is", "non") or first.concept.scale in ("extent", "change"):
+        return True
+    return len(phrase) > 1 and (phrase[-1].concept.scale == "change" or _has_predicate(phrase))
+
+
+def _has_predicate(phrase: list[Mention]) -> bool:
+    return any(verb.kind == "is" and said.kind in ("detail", "finding") for verb, said in pairwise(phrase))
 
 
 def _before(mentions: list[Mention], index: int) -> list[Mention]:
@@ -82,11 +130,17 @@ def _before(mentions: list[Mention], index: int) -> list[Mention]:
     has_thing = is_list = False
     for mention in reversed(mentions[max(index - _LONGEST_SCOPE, 0) : index]):
         kind = mention.kind
-        if kind == "end" or (has_thing and (kind in _ENDS or (kind == "comma" and not is_list))):
+        if kind == "end" or (has_thing and (kind in _ENDS or kind == "means" or (kind == "comma" and not is_list))):
             break
-        if kind == "and" and has_thing and scope[-1].kind == "article":
+        # In "the tube is stable and the drain was removed", the first clause has a verb of its own.
+        if kind == "and" and has_thing and (scope[-1].kind == "article" or _follows_verb(mentions, index - len(scope))):
             break
         is_list = is_list or kind in ("and", "or")
         has_thing = has_thing or kind in _THINGS
         scope.append(mention)
     return scope
+
+
+def _follows_verb(mentions: list[Mention], end: int) -> bool:
+    clause = _until_break(mentions[max(end - 8, 0) : end - 1][::-1])
+    return any(each.kind == "is" for each in clause)

@@ -10,7 +10,8 @@ from .comparison import Comparison, compare
 from .lexicon import Lexicon
 from .mentions import ABSENT
 from .observations import observations_of
-from .reader import TISSUE, Fact, Reading, read
+from .reader import read
+from .reading import TISSUE, Fact, Reading
 from .tally import CONTRADICTED, MATCHED, UNSUPPORTED, Verdict
 from .words import spans_of
 
@@ -64,7 +65,7 @@ class Scorecard:
         values, lexicon = [math.nan] * len(COLUMNS), self._lexicon
         gold = [lexicon.gold[cui] for label in labels if (cui := label.strip().upper()) in lexicon.gold]
         compared = {
-            index: compare(ours, theirs, gold, lexicon, self._tolerance)
+            index: compare(ours, theirs, gold, self._tolerance)
             for index, theirs in enumerate(known)
             if theirs.is_english
         }
