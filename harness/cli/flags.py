@@ -37,6 +37,9 @@ Set = Annotated[list[str] | None, Option("--set", metavar="METRIC.OPTION=VALUE",
 Plugin = Annotated[list[str] | None, Option("--plugin", metavar="FILE", help="Load systems and metrics from a file.")]
 Task = Annotated[str | None, Option("--task", metavar="TASK", help="captions or concepts.")]
 PerImage = Annotated[Path | None, Option("--per-image", metavar="FILE", help="Write each image's scores as CSV.")]
+AllowBurnedIn = Annotated[
+    bool, Option("--allow-burned-in", help="Also use DICOM files that are marked as having text in their pixels.")
+]
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")]
 TABLE_FORMATS = ("table", "json", "markdown", "latex")
