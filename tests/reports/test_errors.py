@@ -1,5 +1,6 @@
 """`harness errors`."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -35,13 +36,37 @@ def test_captions_and_names_stay_text_in_the_terminal_and_the_page(cli, open_fil
     score_both(cli, ["careful", name])
     screen = cli("errors", name).out
     assert "\x1b" not in screen and "[bold]x[/bold]" in screen and "«right»" in screen
-    cli("errors", name, "careful", "--out", "errors.html")
+    cli("errors", name, "careful", "--examples", 6, "--out", "errors.html")
     page = open_file(Path("errors.html").resolve(), viewport={"width": 360, "height": 740})
-    assert name in page.inner_text("h1") and "synthetic" in page.inner_text("header")
+    page.evaluate("document.querySelectorAll('details').forEach(each => each.open = true)")
+    assert name in page.inner_text("h1") and "synthetic" in page.inner_text("body > header")
     assert "<script>alert(1)</script>" in page.inner_text("main") and page.locator("script").count() == 0
     assert {"left", "right"} <= set(page.locator("mark").all_inner_texts())
     assert page.evaluate("document.images.length && [...document.images].every(image => image.naturalWidth)")
     assert page.evaluate("document.documentElement.scrollWidth") <= 360
+
+
+@pytest.mark.parametrize("file", ["errors.html", "errors.json", "errors.txt"])
+def test_a_file_quotes_no_text_and_holds_no_image_unless_asked(cli, file):
+    score_both(cli)
+    for flags, quotes in [([], False), (["--examples", 0], False), (["--with-gold"], True), (["--examples", 2], True)]:
+        told = cli("errors", "careless", "--out", file, *flags).err
+        content, has_images = Path(file).read_text("utf-8"), flags == ["--examples", 2] and file.endswith("html")
+        assert ["cm mass" in content, "MRI shows" in content, "gold labels of" in told] == [quotes] * 3
+        assert ["base64" in content, "pictures of" in told] == [has_images] * 2
+        assert "hematoma" in content
+    assert "would overwrite" in cli("errors", "careless", "--out", "1.csv", "--format", "json", status=2).err
+
+
+def test_the_python_function_gives_the_commands_report_and_shows_as_tables(cli):
+    careful, careless = score_both(cli)
+    report = harness.error_report([careless], careful)
+    assert json.loads(json.dumps(report)) == cli("errors", "careless", "careful", "--json").json
+    assert "wrong_side↓" in repr(report) and "<table" in report._repr_html_() and "<script" not in report._repr_html_()
+    assert report.to_pandas()["wrong_side"].tolist() == [1, 0]
+    assert "says MRI; the gold says CT" in report.to_html()
+    with pytest.raises(harness.InputError, match="only the options of facts"):
+        harness.error_report(careful, set={"rouge1.stem": True})
 
 
 def test_blips_habits_are_on_the_first_screen(cli, shared):

@@ -29,9 +29,7 @@ def review(
     as_written: Annotated[
         bool, Option("--as-written", help="Keep the captions' case and spacing, which may give a system away.")
     ] = False,
-    allow_burned_in: Annotated[
-        bool, Option("--allow-burned-in", help="Also use DICOM files that are marked as having text in their pixels.")
-    ] = False,
+    allow_burned_in: flags.AllowBurnedIn = False,
     split: Split = None,
     ratings: Annotated[
         list[Path] | None, Option("--ratings", metavar="FILE...", help="Unblind the files that the page saved.")

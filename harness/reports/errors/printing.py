@@ -1,78 +1,76 @@
-"""A scorecard in the terminal and as a page. Both are drawn from its JSON, so that the three forms agree."""
+"""A clinical error report as sheets and in the terminal. Every form is drawn from its JSON, so that they agree."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 from rich.console import Console
 
 from ...boards.model import LEVEL, Note
-from ...console import printable
 from ...data.files.problems import counted
-from ..formats.gallery import jpeg_of
-from ..formats.page import render
 from ..formats.terminal import print_fields, print_heading, print_sheets, print_title
 from ..notes import LOWER, LOWER_NOTE
 from ..sheet import Column, Sheet
 from ..text import number, p_value, percent, span, with_coverage
-from .mistakes import UNSAID
-from .reader import SCORES
-from .scorecard import Scorecard
+from .marking import Piece, mark_text, modality_name, reasons_for
+from .mistakes import KINDS, UNSAID
 
 Json = dict[str, Any]
-_MODALITY_NAMES = {"ct": "CT", "mri": "MRI", "pet": "PET", "spect": "SPECT", "x-ray": "X-ray"}
 _STRIKING_SHARE = 0.02
 _CONTEXT_CHARACTERS = 160
-_PICTURE_PIXELS = 320
+
+
+class Behind(NamedTuple):
+    """The images that a cell counts: a run's id, and a key of its `Mistakes.images`. An empty key means all."""
+
+    run: str
+    key: tuple[str, ...]
+
+
+@dataclass
+class LinkedColumn(Column):
+    """In `harness view`, each of its cells opens the images behind it."""
+
+    leads_to: Sequence[Behind | None] = field(default_factory=list)
 
 
 def print_errors(console: Console, report: Json) -> None:
-    runs = report["runs"]
-    print_title(console, f"{_title(report)} · {_place(report)}")
-    if lines := _headlines(report):
+    print_title(console, f"{title_of(report)} · {place_of(report)}")
+    if lines := headlines(report):
         console.print()
         print_fields(console, [("·", line) for line in lines], gap=1)
     console.print()
-    print_sheets(console, [*_score_sheets(report), *(sheet for run in runs for sheet in _count_sheets(run))])
-    for run in runs:
-        for title, examples in _galleries(run):
+    print_sheets(console, all_sheets(report))
+    for run in report["runs"]:
+        for title, examples in galleries(run):
             print_heading(console, f"{run['label']}: {title}")
             for example in examples:
-                console.print()
-                texts = [
-                    (name, "".join(f"«{piece}»" if marked else piece for piece, marked in _pieces(example, side)))
-                    for name, side in (("gold", "reference"), ("caption", "candidate"))
+                mistakes = example["verdicts"]
+                fields = [
+                    ("image", example["id"]),
+                    ("gold", _with_brackets(mark_text(example["reference"], mistakes, "reference"))),
+                    ("caption", _with_brackets(mark_text(example["candidate"], mistakes, "candidate"))),
+                    *(("why", reason.text) for reason in reasons_for(mistakes)),
                 ]
-                print_fields(console, [("image", example["id"]), *texts, ("why", _why(example))])
+                console.print()
+                print_fields(console, fields)
 
 
-def errors_page(scorecard: Scorecard, report: Json) -> str:
-    runs = report["runs"]
-    shown = {example["id"] for run in runs for _, examples in _galleries(run) for example in examples}
-    images = {each: jpeg_of(image, _PICTURE_PIXELS) for each in shown if (image := scorecard.context.image(each))}
-    return render(
-        "errors.html",
-        [{"label": run["label"], "sheets": _count_sheets(run), "galleries": _galleries(run)} for run in runs],
-        title=_title(report),
-        place=_place(report),
-        headlines=_headlines(report),
-        scores=_score_sheets(report),
-        signature=report["signature"],
-        images=images,
-        pieces=_pieces,
-        why=_why,
-    )
+def all_sheets(report: Json) -> list[Sheet]:
+    return [*score_sheets(report), *(sheet for run in report["runs"] for sheet in count_sheets(run))]
 
 
-def _title(report: Json) -> str:
+def title_of(report: Json) -> str:
     return "Errors of " + " and ".join(run["label"] for run in report["runs"])
 
 
-def _place(report: Json) -> str:
-    dataset = report["dataset"] + " (synthetic)" * report["synthetic"]
+def place_of(report: Json) -> str:
+    dataset = f"{report['dataset']} (synthetic)" if report["synthetic"] else report["dataset"]
     return f"{dataset} · {report['split']} · {counted(report['images'], 'image')}"
 
 
-def _headlines(report: Json) -> list[str]:
+def headlines(report: Json) -> list[str]:
     """What a mean score hides, before any table."""
     lines, images = [], report["images"]
 
@@ -87,28 +85,32 @@ def _headlines(report: Json) -> list[str]:
             )
         for each in run["repeated"][:1]:
             if each["captions"] >= max(_STRIKING_SHARE * images, 2 * each["references"]):
-                sentence = _shortened(each["sentence"])
-                lines.append(f'{run["label"]} writes one sentence in {captions(each["captions"])}: "{sentence}"')
+                ending = f': "{_shortened(each["sentence"])}"' if each["sentence"] else "."
+                lines.append(f"{run['label']} writes one sentence in {captions(each['captions'])}{ending}")
         if run["empty"]:
             lines.append(f"{run['label']} leaves {captions(run['empty'])} empty.")
     return lines
 
 
-def _score_sheets(report: Json) -> list[Sheet]:
+def score_sheets(report: Json) -> list[Sheet]:
+    """The scorecard, and for two runs their paired tests."""
     runs, tests = report["runs"], report["tests"]
-    columns = []
+    names, columns = list(runs[0]["scores"]), list[Column]()
     for side, run in zip("AB", runs, strict=False):
-        scores = [number(run["scores"][name]) for name in SCORES]
-        shares = [run["coverage"][name] for name in SCORES]
-        intervals = Column("95% interval", [span(run["intervals"][name]) for name in SCORES])
+        scores = [number(run["scores"][name]) for name in names]
+        shares = [run["coverage"][name] for name in names]
+        behind = [Behind(run["run"], ("mistake", name) if name in KINDS else ()) for name in names]
+        intervals = Column("95% interval", [span(run["intervals"][name]) for name in names])
         if len(runs) == 1:
-            columns += [Column("score", scores), intervals, Column("images covered", list(map(percent, shares)))]
+            covered = Column("images covered", list(map(percent, shares)))
+            columns += [LinkedColumn("score", scores, leads_to=behind), intervals, covered]
         else:
-            columns += [Column(side, list(map(with_coverage, scores, shares))), intervals]
-    covered = "In brackets: the share of the images covered. " * (len(runs) > 1)
-    notes = [f"A is {runs[0]['label']}, and B is {runs[-1]['label']}."] * (len(runs) > 1)
-    notes += [f"{LOWER_NOTE} {covered}A rate covers only the images on which both texts speak of its fact."]
-    sheets = [Sheet("Scorecard", [_metric_names(list(SCORES))], columns, list(map(Note, notes + report["notes"])))]
+            columns += [LinkedColumn(side, list(map(with_coverage, scores, shares)), leads_to=behind), intervals]
+    notes = [f"{LOWER_NOTE} A rate covers only the images on which both texts speak of its fact."]
+    if len(runs) > 1:
+        sides = f"A is {runs[0]['label']}, and B is {runs[1]['label']}."
+        notes = [sides, f"{notes[0]} In brackets: the share of the images covered."]
+    sheets = [Sheet("Scorecard", [_metric_names(names)], columns, list(map(Note, notes + report["notes"])))]
     if tests:
         columns = [
             Column("images", [f"{test['images']:,}" for test in tests.values()]),
@@ -123,51 +125,89 @@ def _score_sheets(report: Json) -> list[Sheet]:
 
 
 def _metric_names(names: list[str]) -> Column:
-    return Column("metric", [name + LOWER * (name != "facts") for name in names], left=True)
+    return Column("metric", [name + LOWER if name in KINDS else name for name in names], left=True)
 
 
 def _better(name: str, test: Json) -> str:
-    return "" if test["p"] > LEVEL else "A" if (test["difference"] > 0) == (name == "facts") else "B"
+    if test["p"] > LEVEL:
+        return ""
+    return "A" if (test["difference"] < 0) == (name in KINDS) else "B"
 
 
-def _count_sheets(run: Json) -> list[Sheet]:
-    sheets = []
-    for key, name, title in (
-        ("more_often", "finding", "findings stated far more often than in the references"),
-        ("less_often", "finding", "findings stated far less often"),
-        ("repeated", "sentence", "most repeated sentences"),
-    ):
-        if rows := run[key]:
-            names = Column(name, [_shortened(row[name]) for row in rows], left=True)
-            counts = [Column(side, [f"{row[side]:,}" for row in rows]) for side in ("captions", "references")]
-            sheets.append(Sheet(f"{run['label']}: {title}", [names], counts))
-    return sheets + ([_confusion(run)] if run["modalities"] else [])
+def count_sheets(run: Json) -> list[Sheet]:
+    """What one run says too often, too seldom or wrongly. A table without rows is left out."""
+    sheets = [
+        _findings(run, "more_often", "findings stated far more often than in the references"),
+        _findings(run, "less_often", "findings stated far less often"),
+        _sentences(run),
+        _confusion(run),
+        _precision_and_recall(run),
+        _kinds(run),
+    ]
+    return [sheet for sheet in sheets if sheet.keys[0].cells]
+
+
+def _counts(heading: str, run: Json, counts: Sequence[int], keys: Sequence[tuple[str, ...]]) -> LinkedColumn:
+    behind = [Behind(run["run"], key) if count else None for count, key in zip(counts, keys, strict=True)]
+    return LinkedColumn(heading, [f"{count:,}" for count in counts], leads_to=behind)
+
+
+def _findings(run: Json, table: str, title: str) -> Sheet:
+    rows = run.get(table, [])
+    names = [row["finding"] for row in rows]
+    columns: list[Column] = [
+        _counts(side, run, [row[side] for row in rows], [(key, name) for name in names])
+        for side, key in (("captions", "stated"), ("references", "in_gold"))
+    ]
+    return Sheet(f"{run['label']}: {title}", [Column("finding", names, left=True)], columns)
+
+
+def _precision_and_recall(run: Json) -> Sheet:
+    sheet, rows = _findings(run, "by_finding", "the references' commonest findings"), run.get("by_finding", [])
+    for share, errors in (("precision", "unsupported"), ("recall", "missed")):
+        behind = [None if row[share] in (None, 1) else Behind(run["run"], (errors, row["finding"])) for row in rows]
+        sheet.columns.append(LinkedColumn(share, [number(row[share], 2) for row in rows], leads_to=behind))
+    meaning = "Precision: the share of those captions that are borne out. Recall: the share of those references found."
+    sheet.notes.append(Note(meaning))
+    return sheet
+
+
+def _sentences(run: Json) -> Sheet:
+    rows = [row for row in run["repeated"] if row["sentence"]]
+    names = Column("sentence", [_shortened(row["sentence"]) for row in rows], left=True)
+    captions = _counts(
+        "captions", run, [row["captions"] for row in rows], [("sentence", row["sentence"]) for row in rows]
+    )
+    references = Column("references", [f"{row['references']:,}" for row in rows])
+    return Sheet(f"{run['label']}: most repeated sentences", [names], [captions, references])
 
 
 def _confusion(run: Json) -> Sheet:
-    table: dict[str, Counter[str]] = run["modalities"]
+    table: dict[str, Counter[str]] = {gold: Counter(counts) for gold, counts in run["modalities"].items()}
     rows = sorted(table, key=lambda gold: (-table[gold].total(), gold))
     named = {said for counts in table.values() for said in counts}
-    order = [name for name in dict.fromkeys([*rows, *sorted(named - {UNSAID}), UNSAID]) if name in named]
-    columns = [
-        Column(
-            _modality(said),
-            [f"{table[gold][said]:,}" if table[gold][said] else "·" for gold in rows],
-            bold={index for index, gold in enumerate(rows) if gold == said},
-        )
-        for said in order
-    ]
+    columns: list[Column] = []
+    for said in dict.fromkeys([*rows, *sorted(named - {UNSAID}), UNSAID]):
+        if said in named:
+            keys = [("modality", gold, said) for gold in rows]
+            column = _counts(modality_name(said), run, [table[gold][said] for gold in rows], keys)
+            column.cells = ["·" if cell == "0" else cell for cell in column.cells]
+            column.bold = {index for index, gold in enumerate(rows) if gold == said}
+            columns.append(column)
     note = Note("A row is the gold's modality, and a column the caption's. A hybrid agrees with either of its parts.")
-    return Sheet(
-        f"{run['label']}: modalities", [Column("gold", list(map(_modality, rows)), left=True)], columns, [note]
-    )
+    names = Column("gold", list(map(modality_name, rows)), left=True)
+    return Sheet(f"{run['label']}: modalities", [names], columns, [note])
 
 
-def _modality(name: str) -> str:
-    return "/".join(_MODALITY_NAMES.get(part, part) for part in name.split("/"))
+def _kinds(run: Json) -> Sheet:
+    counts = {kind: each["images"] for kind, each in run["mistakes"].items() if each["images"]}
+    names = Column("mistake", [kind.replace("_", " ") for kind in counts], left=True)
+    images = _counts("images", run, list(counts.values()), [("mistake", kind) for kind in counts])
+    return Sheet(f"{run['label']}: mistakes", [names], [images])
 
 
-def _galleries(run: Json) -> list[tuple[str, list[Json]]]:
+def galleries(run: Json) -> list[tuple[str, list[Json]]]:
+    """The heading and the examples of each kind of mistake that has some."""
     return [
         (f"{kind.replace('_', ' ')}, the worst of {counted(each['images'], 'image')}", each["worst"])
         for kind, each in run["mistakes"].items()
@@ -175,26 +215,11 @@ def _galleries(run: Json) -> list[tuple[str, list[Json]]]:
     ]
 
 
-def _pieces(example: Json, side: str) -> list[tuple[str, bool]]:
-    """The text in stretches, each with whether it caused a verdict."""
-    text, pieces, done = example[side], [], 0
-    for start, end in sorted(fact["span"] for each in example["verdicts"] if (fact := each[side]) and fact["span"]):
-        if end > done:
-            pieces += [(_shortened(text[done:start]), False), (text[max(start, done) : end], True)]
-            done = end
-    return [(printable(piece), marked) for piece, marked in [*pieces, (_shortened(text[done:]), False)] if piece]
+def _with_brackets(pieces: Sequence[Piece]) -> str:
+    return "".join(f"«{piece.text}»" if piece.mark else _shortened(piece.text) for piece in pieces)
 
 
 def _shortened(text: str) -> str:
     if len(text) <= 3 * _CONTEXT_CHARACTERS:
         return text
     return f"{text[:_CONTEXT_CHARACTERS]} […] {text[-_CONTEXT_CHARACTERS:]}"
-
-
-def _why(example: Json) -> str:
-    def worded(fact: Json) -> str:
-        status = {"absent": "no ", "uncertain": "possible "}.get(fact.get("status", ""), "")
-        return status + _modality(fact["value"]) + " (from the gold concepts)" * (not fact["span"])
-
-    facts = [[each[side] for side in ("candidate", "reference") if each[side]] for each in example["verdicts"]]
-    return "; ".join(dict.fromkeys(" for ".join(map(worded, pair)) for pair in facts))

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from ...boards.analysis.cases import latest_evaluation
 from ...boards.analysis.context import Context
 from ...console import say
+from ...data.images.burned_in import refuse_burned_in
 from ...errors import InputError
 from ...limits import MAX_FIGURE_IMAGES
 from ...store.lookup import display_name
@@ -25,7 +26,13 @@ Line = tuple[str, bool]
 
 
 def draw_examples(
-    figure: Figure, workspace: Workspace, runs: Sequence[Run], ids: Sequence[str], count: int, seed: int
+    figure: Figure,
+    workspace: Workspace,
+    runs: Sequence[Run],
+    ids: Sequence[str],
+    count: int,
+    seed: int,
+    allow_burned_in: bool = False,
 ) -> None:
     """Of `ids`, or else of `count` images that the seed draws."""
     if len({(run.record.ids, run.record.task) for run in runs}) > 1:
@@ -41,6 +48,9 @@ def draw_examples(
                 f"The runs have no image {image_id!r}. List them with: harness predictions {runs[0].id[:6]}"
             )
     chosen = list(ids) or random.Random(seed).sample(list(said[0]), min(count, len(said[0])))
+    pictures = {image_id: image for image_id in chosen if (image := context.image(image_id))}
+    if not allow_burned_in:
+        refuse_burned_in(pictures.values(), "a figure")
     blocks = []
     for image_id in chosen:
         texts = [("Reference", each) for each in context.references(image_id)]
@@ -54,8 +64,8 @@ def draw_examples(
     for image_id, block, height in zip(chosen, blocks, heights, strict=True):
         axes = figure.add_axes((0, (top - _PICTURE) / total, _PICTURE / WIDTH, _PICTURE / total), anchor="NW")
         axes.set_axis_off()
-        if image := context.image(image_id):
-            axes.imshow(image)
+        if image_id in pictures:
+            axes.imshow(pictures[image_id])
         else:
             axes.text(0.5, 0.5, "no image", ha="center")
         figure.text(0, (top - _PICTURE - 0.03) / total, "\n".join(_cut(image_id, 36)[:2]), size=5.5, va="top")
@@ -65,12 +75,14 @@ def draw_examples(
         top -= height
     how = "Images chosen by the authors." if ids else f"Images drawn at random, with seed {seed}."
     figure.text(0, 0, f"{one_line(without_folders(place_of(runs[0].record, evaluation)))}. {how}", size=7)
-    if context.gold:
-        say("note: The figure holds gold labels. Check the images' licences before you publish it.")
+    held = [name for name, is_held in (("images", pictures), ("gold labels", context.gold)) if is_held]
+    if held:
+        say(f"note: The figure holds {' and '.join(held)}. Check their licences before you publish it.")
 
 
 def _lines(name: str, text: str) -> list[Line]:
-    text = text[:_LONGEST_TEXT] + " […]" * (len(text) > _LONGEST_TEXT)
+    if len(text) > _LONGEST_TEXT:
+        text = f"{text[:_LONGEST_TEXT]} […]"
     heading = [(line, True) for line in _cut(name, _LINE_CHARACTERS - 10)]
     return heading + [(line, False) for line in _cut(text.strip() or "(empty)", _LINE_CHARACTERS)]
 

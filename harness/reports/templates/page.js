@@ -21,22 +21,6 @@ function matches(text, query) {
   return query.toLowerCase().split(/\s+/).every((word) => text.toLowerCase().includes(word));
 }
 
-function showCards(gallery) {
-  const chosen = new Set([...gallery.querySelectorAll(".choices :checked")].map((box) => box.value));
-  const query = gallery.querySelector(".search").value;
-  const cards = [...gallery.querySelectorAll("article")];
-  for (const card of cards) {
-    for (const entry of card.querySelectorAll("[data-run]")) entry.hidden = !chosen.has(entry.dataset.run);
-    const texts = [...card.querySelectorAll("code, dl > :not([hidden]) dd")].map((part) => part.textContent);
-    card.hidden = !matches(texts.join(" "), query);
-  }
-  const order = gallery.querySelector("select").value;
-  cards.sort((one, other) => one.dataset[order] - other.dataset[order] || one.dataset.even - other.dataset.even);
-  gallery.querySelector(".cards").append(...cards);
-  const found = cards.filter((card) => !card.hidden).length;
-  gallery.querySelector("output").value = query ? `${found} of ${cards.length}` : "";
-}
-
 for (const table of document.querySelectorAll("table.ranking")) {
   for (const button of table.tHead.querySelectorAll("button")) {
     button.addEventListener("click", () => sortBy(table, button.parentElement));
@@ -46,8 +30,4 @@ for (const table of document.querySelectorAll("table.ranking")) {
       name.parentElement.hidden = !matches(name.textContent, event.target.value);
     }
   });
-}
-
-for (const gallery of document.querySelectorAll(".gallery")) {
-  gallery.addEventListener("input", () => showCards(gallery));
 }
