@@ -4,7 +4,7 @@ from pathlib import Path
 
 from ..errors import InputError
 
-FORMAT = 1
+FORMAT = 2
 
 
 class NewerFormat(InputError):
@@ -12,5 +12,6 @@ class NewerFormat(InputError):
 
 
 def check_format(record: dict, path: Path) -> None:
+    """Refuse a record that a later release wrote."""
     if record["format"] > FORMAT:
         raise NewerFormat(f"{path} has format {record['format']}, and this release reads {FORMAT}. Upgrade harness.")

@@ -25,14 +25,21 @@ class Pins:
 
     def keeps_whole(self, checkpoint: str) -> bool:
         """Whether stored work knows this checkpoint's folder by all its files, and not as its copy on the hub."""
-        return any(self._read(digest("checkpoint", name)) for name in (checkpoint, os.path.abspath(checkpoint)))
+        spellings = checkpoint, os.path.abspath(os.path.expanduser(checkpoint))
+        return any(self._read(self.name_of_checkpoint(name)) for name in spellings)
+
+    @staticmethod
+    def name_of_checkpoint(path: str) -> str:
+        return digest("checkpoint", path)
 
     def has_work(self, system: str, key: str) -> bool:
         """Whether a model or a run is stored under this key."""
         return (self._workspace.models / f"{system}-{key[:16]}").is_dir() or key in self._keys_of_runs
 
     def pin(self, name: str, text: str) -> None:
-        write_atomically(self._folder / name[:24], text)
+        """File a text under a digest, unless it has one."""
+        if not (path := self._workspace.pins / name[:24]).exists():
+            write_atomically(path, text)
 
     def _read(self, name: str) -> str | None:
         path = self._folder / name[:24]
@@ -40,6 +47,10 @@ class Pins:
 
     @cached_property
     def _folder(self) -> Path:
+        from .migrate import migrate
+
+        # It may add pins.
+        migrate(self._workspace)
         return self._workspace.pins
 
     @cached_property

@@ -19,6 +19,8 @@ FEW_CHANGED = 0.25
 
 
 class StoredFile(BaseModel):
+    """A file in a run's folder, with its digest."""
+
     file: str
     sha256: str
 
@@ -33,6 +35,8 @@ class SubmissionForm(BaseModel):
 
 
 class Ancestor(BaseModel):
+    """One part of the system that made a run."""
+
     system: str
     label: str
     key: str
@@ -41,25 +45,28 @@ class Ancestor(BaseModel):
     """Its folder under models/, if it was fitted."""
     revisions: dict[str, str] = {}
     """The commit of each checkpoint that came from the hub."""
-    seeded: bool | None = None
-    """Whether its `seed` changes its results. None in a run from before that was recorded."""
+    seeded: bool = False
+    """Whether its `seed` changes its results."""
     corrections: list[str] = []
-    """The faults of earlier releases that it is free of, of those that its options would have met."""
+    """The mended faults that it is free of, of those that its options would have met."""
     threads: int | None = None
     """How many threads it was trained with."""
 
     @property
     def is_trained(self) -> bool:
         """Whether it was fitted by chance, so that another seed would give another model."""
-        return self.model is not None and ("seed" in self.options if self.seeded is None else self.seeded)
+        return self.model is not None and self.seeded
 
-    def asked(self, repeat: int) -> dict[str, Any]:
+    def requested_options(self, repeat: int) -> dict[str, Any]:
         """Its options with the seeds of repeat 0."""
-        moved = ["seed"] * bool(self.seeded) + [SAMPLE_SEED] * (SAMPLE_SEED in self.corrections)
+        is_moved = {"seed": self.seeded, SAMPLE_SEED: SAMPLE_SEED in self.corrections}
+        moved = [name for name in is_moved if is_moved[name]]
         return self.options | {name: (self.options[name] - SEED_STEP * repeat) % SEEDS for name in moved}
 
 
 class Choice(BaseModel):
+    """How a run's settings were picked from those of a sweep."""
+
     count: int
     """How many settings of the method were compared."""
     split: str
@@ -75,8 +82,6 @@ class RunRecord(BaseModel):
     system: str
     label: str
     """The system's expression with the options that differ from the defaults, or a scored file's name."""
-    defaults: str | None = None
-    """The release whose defaults the stored label and command leave out. It is filled in when an older run is read."""
     name: str | None = None
     """What the user calls it. It is no part of any key."""
     repeat: int = 0
@@ -109,8 +114,8 @@ class RunRecord(BaseModel):
     """The digest of the predicted images' content."""
     sources: dict[str, str] = {}
     """The SHA-256 of each source or run file behind the predictions, by path."""
-    versions: dict[str, str] | None = None
-    """The declared versions behind the predictions. None in a run of release 0.1, which has our files in `sources`."""
+    versions: dict[str, str] = {}
+    """The declared versions behind the predictions: of built-ins, of tools, and of the user's classes."""
     unkeyed: list[str] = []
     """The options that were added later, and have the value that gives the earlier behaviour."""
     stats: dict[str, float] = {}
@@ -130,6 +135,8 @@ class RunRecord(BaseModel):
     """How its settings were picked, under `--choose-on`."""
     imported: bool = False
     """Whether it came from an archive, so that its command is someone else's and is never run unasked."""
+    stale: list[str] = []
+    """The mended faults that spoiled its predictions."""
     stale_when_exported: str | None = None
     """Why it was stale where it came from. The files that showed it are not here."""
 
@@ -140,10 +147,13 @@ class RunRecord(BaseModel):
 
     @property
     def trained_parts(self) -> list[Ancestor]:
+        """The parts that another seed would fit otherwise."""
         return [part for part in self.lineage if part.is_trained]
 
 
 class ScoreRecord(BaseModel):
+    """One metric's score of a run, and the file that holds each image's."""
+
     value: float | None
     signature: str
     signature_id: str
@@ -166,7 +176,9 @@ class ScoreRecord(BaseModel):
     imported: bool = False
     """Whether its per-image values were computed elsewhere, and given with `score --scores`."""
     covered: int | None = None
-    """How many images count toward the value. None in a score from before that was recorded."""
+    """How many images count toward the value, if that is known."""
+    stale: str | None = None
+    """The mended fault that spoiled it."""
 
     @property
     def files(self) -> dict[str, str]:
@@ -185,7 +197,7 @@ class Evaluation(BaseModel):
     """The protocol's metrics in order, then any others that were asked for."""
     gold: str
     gold_columns: list[str] | None = None
-    """With `--gold`, the columns that it was taken from. None too in a score from before that was recorded."""
+    """With `--gold`, the columns that it was taken from, if they are known."""
     without_reference: int = 0
     """How many images of the split were left out for having no reference."""
     label_files: dict[str, str] = {}
@@ -199,6 +211,8 @@ class Evaluation(BaseModel):
     variety: Variety | None = None
     groups: StoredFile | None = None
     """Where images share patients: a number a line, equal for the images of one patient."""
+    stale: list[str] = []
+    """The mended faults that spoiled all its scores."""
 
     def agrees_with(self, other: "Evaluation") -> bool:
         """Whether the two may share a board."""

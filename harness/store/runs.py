@@ -8,29 +8,30 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from ..compat.releases import release_of_run
 from ..console import warn
 from ..disk.fingerprints import Fingerprints
 from ..disk.formats import FORMAT, NewerFormat, check_format
 from ..disk.writing import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
 from .damage import ABSENT, MALFORMED, Damaged, Unreadable, set_aside
-from .kept_defaults import kept_defaults
 from .predictions import PredictionRow
 from .records import Ancestor as Ancestor
 from .records import Evaluation as Evaluation
 from .records import RunRecord as RunRecord
 from .records import ScoreRecord as ScoreRecord
 from .records import StoredFile as StoredFile
-from .relabelling import relabel, relabel_plugins
+from .relabelling import tell_plugins_apart
 from .workspace import Workspace
 
 
 def now() -> str:
+    """The time as records hold it, which sorts as text."""
     return datetime.now(UTC).isoformat(timespec="microseconds")
 
 
 @dataclass
 class Run:
+    """A stored run: its folder, what ran, and each scoring of it. Its files are checked as they are read."""
+
     folder: Path
     record: RunRecord
     evaluations: list[Evaluation]
@@ -120,14 +121,13 @@ def _damaged(folder: Path, reason: str) -> Damaged:
 
 
 def read_run(folder: Path, workspace: Workspace | None = None) -> Run:
-    """With its label as stored, or as `workspace` spells it."""
+    """The run in a folder of the workspace. Raises `Damaged`, `Unreadable` or `NewerFormat`."""
+    workspace = workspace or Workspace(folder.parents[1])
     name = "run.json"
     try:
-        fields = read_json(folder / name)
-        check_format(fields, folder / name)
-        record = RunRecord.model_validate(fields)
+        record = RunRecord.model_validate(_read_record(folder / name, workspace))
         name = "scores.json"
-        stored = read_json(folder / name)["evaluations"] if (folder / name).exists() else []
+        stored = _read_record(folder / name, workspace)["evaluations"] if (folder / name).exists() else []
         evaluations = [Evaluation.model_validate(entry) for entry in stored]
     except (*ABSENT, *MALFORMED):
         raise _damaged(folder, f"{name} cannot be read") from None
@@ -137,10 +137,23 @@ def read_run(folder: Path, workspace: Workspace | None = None) -> Run:
     for name in run.files(evaluations):
         if not (folder / name).is_file():
             raise _damaged(folder, f"{name} is missing")
-    record.defaults = record.defaults or release_of_run(fields)
-    if workspace:
-        relabel(record, kept_defaults(workspace))
     return run
+
+
+def _read_record(path: Path, workspace: Workspace) -> dict[str, Any]:
+    """Always in the present format."""
+    fields = read_json(path)
+    check_format(fields, path)
+    if fields["format"] == FORMAT:
+        return fields
+    if path not in workspace.migrated_in_memory:
+        from .migrate import migrate
+
+        migrate(workspace)
+    fields = workspace.migrated_in_memory.get(path) or read_json(path)
+    if fields["format"] != FORMAT:
+        raise ValueError("it could not be migrated")
+    return fields
 
 
 def list_runs(workspace: Workspace, quiet: bool = False) -> list[Run]:
@@ -152,7 +165,7 @@ def list_runs(workspace: Workspace, quiet: bool = False) -> list[Run]:
         except (Damaged, Unreadable, NewerFormat) as error:
             if not quiet:
                 warn(f"{error} Skipped.")
-    relabel_plugins([run.record for run in runs])
+    tell_plugins_apart([run.record for run in runs])
     return sorted(runs, key=lambda run: run.record.created)
 
 
@@ -205,11 +218,11 @@ def save_run(
             aside = set_aside(workspace, folder)
             warn(f"The run {record.run} was damaged and has been made again. Its old files are in {aside}.")
         draft.rename(folder)
-    relabel(record, kept_defaults(workspace))
     return Run(folder, record, [])
 
 
 def store_lines(folder: Path, name: str, rows: Iterable[object]) -> StoredFile:
+    """Write a JSON value a line into a run's folder."""
     content = json_lines(rows).encode("utf-8", "backslashreplace")
     write_atomically(folder / name, content)
     return StoredFile(file=name, sha256=digest_bytes(content))
@@ -233,7 +246,7 @@ def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> N
     with workspace.lock(f"run-{run.id}"):
         merged = evaluation.model_copy(deep=True)
         others: list[Evaluation] = []
-        for earlier in reversed(read_run(run.folder).evaluations):
+        for earlier in reversed(_without_spoiled(read_run(run.folder, workspace).evaluations, evaluation)):
             if earlier.agrees_with(merged):
                 merged.scores = earlier.scores | merged.scores
                 merged.ranking = list(dict.fromkeys(merged.ranking + earlier.ranking))
@@ -245,6 +258,20 @@ def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> N
         write_evaluations(run)
 
 
+def _without_spoiled(evaluations: list[Evaluation], new: Evaluation) -> list[Evaluation]:
+    """Scoring a run again on the same data takes away what was marked stale there, which no new score would replace."""
+    kept = []
+    for each in evaluations:
+        if each.dataset_path == new.dataset_path:
+            if each.stale and each.protocol == new.protocol and not each.agrees_with(new):
+                continue
+            tried = new.scores.keys() | new.unavailable
+            each.scores = {name: score for name, score in each.scores.items() if not (score.stale and name in tried)}
+        kept.append(each)
+    return [each for each in kept if each.scores]
+
+
 def write_evaluations(run: Run) -> None:
+    """Write scores.json. The caller holds the run's lock."""
     entries = [entry.model_dump() for entry in run.evaluations]
     write_json(run.folder / "scores.json", {"format": FORMAT, "evaluations": entries})

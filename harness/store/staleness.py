@@ -4,11 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
-from ..compat import first_release
 from ..disk.writing import digest_bytes
 from ..plugins.identity.declared import declared_by_built_in, raised_tools, version_in_file
-from .earlier.faults import faults_of
-from .earlier.misread_gold import misread
 from .records import Evaluation, RunRecord
 from .runs import Run
 from .workspace import Workspace
@@ -35,12 +32,11 @@ class Staleness:
     def reasons(self, run: Run, evaluation: Evaluation | None = None) -> list[str]:
         """Why the run is stale, or its scores in `evaluation` are. Empty if neither is."""
         record, reasons = run.record, []
-        sources, versions = _code(record)
-        if changed := self._changed_files(sources | (evaluation.label_files if evaluation else {})):
+        if changed := self._changed_files(record.sources | (evaluation.label_files if evaluation else {})):
             reasons.append(f"{', '.join(changed)} changed after it ran")
-        reasons += self._changed_versions(versions) + faults_of(run)
+        reasons += self._changed_versions(record.versions) + record.stale
         if evaluation:
-            reasons += misread(self._workspace, record, evaluation)
+            reasons += evaluation.stale + [score.stale for score in evaluation.scores.values() if score.stale]
         if record.stale_when_exported and not reasons:
             reasons.append(f"before it was exported, {record.stale_when_exported}")
         return reasons
@@ -79,14 +75,5 @@ class Staleness:
 
 def same_version(one: RunRecord, other: RunRecord) -> bool:
     """Whether two runs of one name come from the same source and training data."""
-    first, second = (run.learned_from | files | versions for run in (one, other) for files, versions in [_code(run)])
+    first, second = (run.learned_from | run.sources | run.versions for run in (one, other))
     return all(second.get(name, digest) == digest for name, digest in first.items())
-
-
-def _code(record: RunRecord) -> tuple[dict[str, str], dict[str, str]]:
-    if record.versions is not None or not record.lineage:
-        return record.sources, record.versions or {}
-    files = {path: digest for path, digest in record.sources.items() if not first_release.is_its_file(digest)}
-    return files, {
-        each.system: first_release.VERSION for each in record.lineage if each.system in first_release.names()
-    }

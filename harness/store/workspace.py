@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from ..console import say
 from ..disk.cache import Cache
@@ -16,7 +17,7 @@ CONFIG_FILE = "harness.toml"
 
 
 class Workspace:
-    """Nothing is created until something is stored."""
+    """The places of everything that the harness stores. Nothing is created until something is stored."""
 
     def __init__(self, root: str | Path | None = None) -> None:
         self.root = Path(root or os.environ.get("HARNESS_HOME") or ".harness").expanduser().absolute()
@@ -33,8 +34,8 @@ class Workspace:
         self.replies = self.root / "replies"
         self.cache = Cache(self.caches / "values", replies=self.replies)
         self.fingerprints = Fingerprints(self.caches / "fingerprints")
-        self.defaults: str | None = None
-        """The defaults that it keeps, once they were looked up."""
+        self.migrated_in_memory: dict[Path, dict[str, Any]] = {}
+        """What each record that the migration could not rewrite would hold, as in a read-only workspace."""
 
     @property
     def own_paths(self) -> list[Path]:
@@ -51,12 +52,7 @@ class Workspace:
             for name in ("splits", "versions", "inputs", "cache/fingerprints"):
                 if (self.root / name).is_dir():
                     shutil.copytree(self.root / name, twin.root / name, copy_function=shutil.copyfile)
-            twin.runs, twin.models, twin.predictions, twin.defaults = (
-                self.runs,
-                self.models,
-                self.predictions,
-                self.defaults,
-            )
+            twin.runs, twin.models, twin.predictions = self.runs, self.models, self.predictions
             twin.demo = self.demo if any(self.demo.glob("[!.]*/")) else twin.demo
             yield twin
 

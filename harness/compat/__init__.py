@@ -1,1 +1,0 @@
-"""All that exists only for an earlier release."""

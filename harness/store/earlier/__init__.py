@@ -1,1 +1,0 @@
-"""What earlier releases stored wrongly, or under another key."""

@@ -1,0 +1,178 @@
+"""The one migration: it brings what releases 0.1, 0.2 and 0.3 stored, in format 1, to format 2.
+
+Nothing else in the harness knows format 1. `runs.read_run` and `Pins` call this module by themselves, so every way of
+opening a workspace reaches it, and an import is migrated as a small workspace of its own.
+
+No key is computed again, since the records do not hold enough for that. Ids, models and scores stay as they are.
+
+| what changes | where |
+| --- | --- |
+| labels and commands spell out the defaults that have changed since | migrate_labels.py |
+| results that a fault made wrong get the reason in their `stale` field | migrate_faults.py |
+| pins hold the keys that would otherwise move, or wrongly stay | here |
+
+Each record carries its own format, and is replaced whole after its pins and its backup are written. So a kill at any
+point leaves records of one format or the other, and the next command goes on from there.
+"""
+
+import os
+import tomllib
+from contextlib import ExitStack, closing, suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from ..console import say
+from ..disk.formats import FORMAT
+from ..disk.writing import read_json, write_atomically, write_json
+from ..plugins.identity.frozen_keys import FIRST_VERSION
+from .damage import MALFORMED
+from .migrate_faults import THINKING, Faults
+from .migrate_labels import spell_out_old_defaults
+from .pins import Pins
+from .records import Evaluation, RunRecord
+from .runs import Run
+from .workspace import Workspace
+
+Fields = dict[str, Any]
+
+
+def migrate(workspace: Workspace, announce: bool = True) -> None:
+    """Rewrite every record of format 1. One that cannot be written goes into `workspace.migrated_in_memory`."""
+    if not _old_records(workspace):
+        return
+    with ExitStack() as held:
+        # In a read-only workspace there is no lock to take, and nothing to guard.
+        with suppress(OSError):
+            held.enter_context(workspace.lock("migration", "upgrading the workspace"))
+        migration = _Migration(workspace, held.enter_context(closing(Faults(workspace))))
+        for path in _old_records(workspace):
+            # A damaged record stays as it is, and is reported by whatever reads it.
+            with suppress(OSError, *MALFORMED):
+                migration.upgrade(path)
+    if announce and migration.has_rewritten:
+        say(
+            f"note: {workspace.root} was upgraded to format {FORMAT}. Ids, scores and models are the same, and the "
+            f"records as they were are in {migration.backup}."
+        )
+    if announce and migration.has_rewritten and migration.has_first_captioner:
+        say(
+            "note: Some runs used the captioner of release 0.1. Their labels now spell out its options, and reach "
+            "them without training. A plain `instructblip` is today's recipe, and would be trained."
+        )
+
+
+def _old_records(workspace: Workspace) -> list[Path]:
+    paths = [
+        *workspace.runs.glob("[!.]*/scores.json"),
+        *workspace.runs.glob("[!.]*/run.json"),
+        *workspace.models.glob("[!.]*/model.json"),
+        *workspace.splits.glob("dev-*.json"),
+        *workspace.root.glob("reviews/*.json"),
+        *workspace.root.glob("workspace.json"),
+    ]
+    return [path for path in paths if path not in workspace.migrated_in_memory and _is_old(path)]
+
+
+def _is_old(path: Path) -> bool:
+    with suppress(OSError, *MALFORMED):
+        with path.open("rb") as file:
+            # Most commands find nothing to do, and should not have to parse every record for that.
+            if file.read(16) == b'{\n "format": %d,\n' % FORMAT:
+                return False
+        return read_json(path)["format"] == 1
+    return False
+
+
+class _Migration:
+    """One pass over a workspace."""
+
+    def __init__(self, workspace: Workspace, faults: Faults) -> None:
+        self._workspace, self._faults, self._pins = workspace, faults, Pins(workspace)
+        self.backup = workspace.root / "backup" / "format-1"
+        self.has_rewritten = self.has_first_captioner = False
+
+    def upgrade(self, path: Path) -> None:
+        fields = read_json(path)
+        pins: list[tuple[str, str]] = []
+        if path.name == "scores.json":
+            fields = {"evaluations": [each.model_dump() for each in self._evaluations(path.parent, fields)]}
+            pins = [pin for each in fields["evaluations"] for pin in _folder_pins(_set_options(each["arguments"]), {})]
+        elif path.name == "run.json":
+            run = self._run(path.parent, fields)
+            fields = run.record.model_dump()
+            pins = [(part.key, THINKING) for part in self._faults.parts_that_thought(run)]
+            pins += [pin for part in run.record.lineage for pin in _folder_pins(part.options, part.revisions)]
+        elif path.name == "model.json":
+            pins = _folder_pins(fields.get("options", {}), fields.get("revisions", {}))
+        elif path.name == "workspace.json":
+            fields = {}
+        self._replace(path, fields | {"format": FORMAT}, pins)
+
+    def _replace(self, path: Path, fields: Fields, pins: list[tuple[str, str]]) -> None:
+        with suppress(OSError):
+            for name, text in pins:
+                self._pins.pin(name, text)
+            # A rehearsal reads the records of another workspace, and must leave them alone.
+            if path.is_relative_to(self._workspace.root):
+                write_atomically(self.backup / path.relative_to(self._workspace.root), path.read_bytes())
+                write_json(path, {"format": FORMAT} | fields)
+                self.has_rewritten |= path.name in ("run.json", "model.json")
+                return
+        self._workspace.migrated_in_memory[path] = fields
+
+    def _run(self, folder: Path, fields: Fields) -> Run:
+        run = Run(folder, _record_of(fields), [])
+        record = run.record
+        record.stale = self._faults.of_run(run)
+        record.may_have_learned_split = self._faults.may_have_learned_split(run)
+        # 0.1 and 0.2 both call themselves 0.1.0 and record no defaults, but only 0.2 records `unkeyed`.
+        has_first_defaults = (fields.get("defaults") or ("0.2" if "unkeyed" in fields else "0.1")) == "0.1"
+        label_before = record.label
+        spell_out_old_defaults(record, has_first_defaults)
+        self.has_first_captioner |= has_first_defaults and record.label != label_before
+        return run
+
+    def _evaluations(self, folder: Path, fields: Fields) -> list[Evaluation]:
+        evaluations = [Evaluation.model_validate(each) for each in fields["evaluations"]]
+        run = Run(folder, _record_of(read_json(folder / "run.json")), evaluations)
+        for evaluation in evaluations:
+            self._faults.mark(run, evaluation)
+        return evaluations
+
+
+def _record_of(fields: Fields) -> RunRecord:
+    """With what later releases record filled in."""
+    fields = fields | {"lineage": [_with_seeded(part) for part in fields.get("lineage", [])]}
+    if fields.get("versions") is None:
+        systems = {part["system"] for part in fields["lineage"]} & {*_first_release()["systems"]}
+        sources = fields.get("sources", {}).items()
+        fields["versions"] = dict.fromkeys(sorted(systems), FIRST_VERSION)
+        fields["sources"] = {path: sha for path, sha in sources if sha[:16] not in _first_release()["source_files"]}
+    return RunRecord.model_validate(fields)
+
+
+def _with_seeded(part: Fields) -> Fields:
+    if part.get("seeded") is not None:
+        return part
+    return part | {"seeded": type(part["options"].get("seed")) is int}
+
+
+@cache
+def _first_release() -> Fields:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))
+
+
+def _set_options(arguments: list[str]) -> Fields:
+    """The metrics' options among the arguments of a scoring."""
+    return {name: value for name, equals, value in (word.partition("=") for word in arguments) if equals}
+
+
+def _folder_pins(options: Fields, from_the_hub: Fields) -> list[tuple[str, str]]:
+    """For each option that may be a checkpoint's folder. Up to 0.3, a copy of a hub model had a digest of its own."""
+    values = [each for value in options.values() for each in (value if isinstance(value, list) else [value])]
+    texts = [value for value in values if isinstance(value, str) and value not in from_the_hub]
+    folders = [os.path.abspath(path) for path in map(os.path.expanduser, texts) if path and os.path.isdir(path)]
+    # A relative path may lead nowhere from here.
+    paths = [text for text in texts if "/" in text and "(" not in text and "://" not in text]
+    return [(Pins.name_of_checkpoint(each), "whole") for each in {*folders, *paths}]
