@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +21,8 @@ from .opening import open_job
 from .planning.node import Node
 from .settings import Settings, load_settings
 
-_SWITCHES = ("allow_missing", "by_line", "several_references", "free_labels")
+_DEFAULTS = {name: field.default for name, field in Settings.model_fields.items()} | asdict(Reading())
+_SWITCHES = [name for name, default in _DEFAULTS.items() if isinstance(default, bool)]
 
 
 def refresh(stale: Sequence[tuple[Run, Evaluation]], machine: dict[str, Any]) -> list[Outcome]:
@@ -64,7 +66,7 @@ def _make_again(runs: list[Run], flags: dict[str, Any], machine: dict[str, Any])
     general = {name: value for name, value in flags.items() if name in Settings.model_fields}
     # A flag that the run lacked stays unset, whatever harness.toml has gained since.
     optional = ("data", "limit", "models", "by_line", *GOLD_OPTIONS)
-    unset = {name: Settings.model_fields[name].default for name in optional if name not in flags}
+    unset = {name: _DEFAULTS[name] for name in optional if name not in flags}
     with open_job(load_settings(**general, **machine).model_copy(update=unset)) as job:
         if runs[0].record.lineage:
             return _evaluate(job, runs)

@@ -78,9 +78,24 @@ def find_run(workspace: Workspace, name: str, split: str | None = None) -> Run:
 def only_run(matches: list[Run], name: str) -> Run:
     """The only match. Several are refused, and listed."""
     if len(matches) > 1:
-        choices = "".join(f"\n  {run.id}  {run.record.split}  {_name_and_label(run.record)}" for run in matches)
-        raise InputError(f"{name!r} could be several runs. Give one's id, or --split:{choices}")
+        places = _places_of(matches)
+        choices = "".join(f"\n  {run.id}  {places[run.id]}  {_name_and_label(run.record)}" for run in matches)
+        remedy = "Give one's id, or --split" if len({run.record.split for run in matches}) > 1 else "Give one's id"
+        raise InputError(f"{name!r} could be several runs. {remedy}:{choices}")
     return matches[0]
+
+
+def _places_of(runs: list[Run]) -> dict[str, str]:
+    """What each run was made on: its split, with its limit, and its dataset or gold file where those differ."""
+    data = {run.id: ", ".join({each.dataset_path: None for each in run.evaluations}) for run in runs}
+    places = {}
+    for run in runs:
+        places[run.id] = run.record.split
+        if len({*data.values()}) > 1 and data[run.id]:
+            places[run.id] += f" of {data[run.id]}"
+        if run.record.limit:
+            places[run.id] += f" (first {run.record.limit:,})"
+    return places
 
 
 def _name_and_label(record: RunRecord) -> str:

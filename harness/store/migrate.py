@@ -64,12 +64,13 @@ def migrate(workspace: Workspace, announce: bool = True) -> None:
 
 def _old_records(workspace: Workspace) -> list[Path]:
     paths = [
-        *workspace.runs.glob("[!.]*/scores.json"),
-        *workspace.runs.glob("[!.]*/run.json"),
         *workspace.models.glob("[!.]*/model.json"),
         *workspace.splits.glob("dev-*.json"),
         *workspace.root.glob("reviews/*.json"),
         *workspace.root.glob("workspace.json"),
+        *workspace.runs.glob("[!.]*/scores.json"),
+        # Last, since it is an old run that makes the next command go on after a kill.
+        *workspace.runs.glob("[!.]*/run.json"),
     ]
     return [path for path in paths if path not in workspace.migrated_in_memory and _is_old(path)]
 

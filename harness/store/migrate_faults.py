@@ -24,7 +24,10 @@ class _PartFault(NamedTuple):
 
     correction: str
     reason: str
-    is_met_by: Callable[[Ancestor, RunRecord], object]
+    is_met_by: Callable[[Ancestor, RunRecord], bool]
+
+    def spoiled(self, record: RunRecord) -> bool:
+        return any(self.correction not in part.corrections and self.is_met_by(part, record) for part in record.lineage)
 
 
 def _varies(part: Ancestor, record: RunRecord) -> bool:
@@ -79,12 +82,7 @@ class Faults:
 
     def of_run(self, run: Run) -> list[str]:
         """Why its predictions are wrong."""
-        record = run.record
-        reasons = [
-            fault.reason
-            for fault in _PART_FAULTS
-            if any(fault.correction not in part.corrections and fault.is_met_by(part, record) for part in record.lineage)
-        ]
+        reasons = [fault.reason for fault in _PART_FAULTS if fault.spoiled(run.record)]
         if self.parts_that_thought(run):
             reasons.append(_THOUGHT)
         return [_MENDED + reason for reason in reasons]

@@ -1,4 +1,9 @@
 class Rereading:
-    def __init__(self, workspace): pass
-    def close(self): pass
-    def differences(self, run, evaluation): return []
+    def __init__(self, workspace):
+        pass
+
+    def close(self):
+        pass
+
+    def differences(self, run, evaluation):
+        return []

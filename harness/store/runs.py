@@ -120,9 +120,8 @@ def _damaged(folder: Path, reason: str) -> Damaged:
     return Damaged(f"The run {folder} is damaged ({reason}). Run it again, or: harness runs remove {folder.name}")
 
 
-def read_run(folder: Path, workspace: Workspace | None = None) -> Run:
+def read_run(folder: Path, workspace: Workspace) -> Run:
     """The run in a folder of the workspace. Raises `Damaged`, `Unreadable` or `NewerFormat`."""
-    workspace = workspace or Workspace(folder.parents[1])
     name = "run.json"
     try:
         record = RunRecord.model_validate(_read_record(folder / name, workspace))

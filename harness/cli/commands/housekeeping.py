@@ -4,10 +4,9 @@ from typing import Annotated
 
 import typer
 
-from ...console import say, warn
 from .. import flags
 from ..output import called_in_lists, print_json, print_summaries, print_wrapped, raise_for_failures
-from ..standing import marks_by_run, open_workspace
+from ..standing import open_workspace
 
 commands = typer.Typer()
 runs = typer.Typer(invoke_without_command=True)
@@ -28,7 +27,8 @@ def list_runs(context: typer.Context, as_json: flags.Json = False) -> None:
         print_json(rows)
         return
     for row in rows:
-        where = f"{row['dataset'] or '?'}{' (synthetic)' * row['synthetic']}/{row['split']}"
+        dataset = f"{row['dataset']} (synthetic)" if row["synthetic"] else row["dataset"] or "?"
+        where = f"{dataset}/{row['split']}"
         called = called_in_lists(row, row["label"])
         print_wrapped(f"{row['run']}  {row['created'][:10]}  {row['state']:<10}  {where}  {called}", 0, 14)
     if not rows:
@@ -67,31 +67,23 @@ def refresh(
     as_json: flags.Json = False,
 ) -> None:
     """Make every stale run again. The old ones are kept as superseded."""
-    from ...execution import refreshing
+    from ...api import housekeeping
     from ...execution.job import summaries
     from ...store.lookup import listed_name
-    from ...store.runs import current_evaluations, list_runs
 
-    workspace = open_workspace()
-    current = current_evaluations(list_runs(workspace, quiet=True))
-    reasons = {key: marks.get("stale") for key, marks in marks_by_run(workspace, [run for run, _ in current]).items()}
-    stale = {run.id: run for run, _ in current if reasons[run.id]}
-    for run in [run for run in stale.values() if run.record.imported]:
-        warn(f"{listed_name(run.record)} was imported, so it is not run. `harness show {run.id}` has its command.")
-        del stale[run.id]
-    if dry_run and as_json:
-        print_json([run.summary(run.evaluations[-1]) | {"stale": reasons[run.id]} for run in stale.values()])
-        return
-    show = print_wrapped if dry_run else say
-    for run in stale.values():
-        show(f"{run.id}  {run.record.split}  {listed_name(run.record)}: {reasons[run.id]}")
-    if not any(reasons.values()):
-        show("No run is stale.")
     if not dry_run:
-        machine = {"device": device, "batch_size": batch_size, "workers": workers, "ray_address": ray_address}
-        outcomes = refreshing.refresh([pair for pair in current if pair[0].id in stale], machine)
+        outcomes = housekeeping.refresh(device=device, batch_size=batch_size, workers=workers, ray_address=ray_address)
         print_summaries(summaries(outcomes), as_json)
         raise_for_failures(outcomes, "stale")
+        return
+    stale = housekeeping.stale_runs()
+    if as_json:
+        print_json([run.summary(run.evaluations[-1]) | {"stale": reason} for run, reason in stale])
+        return
+    for run, reason in stale:
+        print_wrapped(f"{run.id}  {run.record.split}  {listed_name(run.record)}: {reason}")
+    if not stale:
+        print_wrapped("No run is stale, of those that can be made again here.")
 
 
 @cache.callback()

@@ -20,7 +20,7 @@ from ..claims import Claims
 from ..damage import MALFORMED
 from ..gold import read_gold
 from ..models import FittedModel
-from ..records import Evaluation, RunRecord, SubmissionForm
+from ..records import Evaluation, RunRecord, ScoreRecord, SubmissionForm
 from ..runs import Run, read_run
 from ..workspace import Workspace
 
@@ -37,12 +37,19 @@ class Shared(BaseModel):
 
 
 class Manifest(BaseModel):
+    """harness-runs.json: what the file holds."""
+
     format: int = FORMAT
     runs: dict[str, Shared]
     files: dict[str, str]
     """The SHA-256 of every other member, by its path in a workspace."""
     withheld: list[str] = []
     """The gold labels that the runs were scored against, and that the file does not hold."""
+
+    @property
+    def models(self) -> list[str]:
+        """The names of the fitted models."""
+        return list(dict.fromkeys(name.split("/")[1] for name in self.files if name.startswith("models/")))
 
 
 def may_repeat_gold(record: RunRecord) -> bool:
@@ -51,18 +58,19 @@ def may_repeat_gold(record: RunRecord) -> bool:
 
 
 def came_without_gold(workspace: Workspace, run: Run, evaluation: Evaluation) -> bool:
+    """Whether the run was imported, and its gold labels are not here."""
     return run.record.imported and not (workspace.gold / f"{evaluation.gold}.jsonl").exists()
 
 
 def export_runs(
-    workspace: Workspace, runs: dict[str, Shared], out: Path, with_models: bool, with_gold: bool = True
+    workspace: Workspace, runs: dict[str, Shared], out: Path, with_models: bool, with_gold: bool
 ) -> Manifest:
     """The file appears whole or not at all."""
-    _check_destination(workspace, out)
+    _refuse_other_files(out)
     manifest = Manifest(runs=runs, files={})
     with ExitStack() as held:
         claims = _claims(workspace, [workspace.runs / run_id for run_id in runs], held)
-        stored = [read_run(workspace.runs / run_id) for run_id in runs]
+        stored = [read_run(workspace.runs / run_id, workspace) for run_id in runs]
         models = {part.model: None for run in stored for part in run.record.lineage if part.model and with_models}
         if claims:
             claims.keep(*(workspace.models / name for name in models))
@@ -71,7 +79,8 @@ def export_runs(
         golds = {evaluation.gold for run in stored for evaluation in run.evaluations}
         manifest.withheld = sorted(key for key in golds if workspace.gold / f"{key}.jsonl" not in members)
         # Without the lock, only its name keeps two exports from one draft.
-        draft = out.with_name(f".{digest(out.name, *[] if claims else [os.getpid()])[:16]}.partial")
+        stem = digest(out.name) if claims else digest(out.name, os.getpid())
+        draft = out.with_name(f".{stem[:16]}.partial")
         if claims:
             held.enter_context(workspace.lock("export", "exporting"))
         with naming(out):
@@ -98,28 +107,25 @@ def _claims(workspace: Workspace, folders: list[Path], held: ExitStack) -> Claim
     return held.enter_context(closing(claims))
 
 
-def _check_destination(workspace: Workspace, out: Path) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file name, such as runs.zip.")
-    if any(out.resolve().is_relative_to(folder.resolve()) for folder in (workspace.runs, workspace.models)):
-        raise InputError(f"{out} lies among the workspace's runs or models. Choose another place with --out.")
-    if out.exists():
-        if out.is_file():
-            with suppress(zipfile.BadZipFile), zipfile.ZipFile(out) as earlier:
-                if MANIFEST in earlier.namelist():
-                    return
-        raise InputError(f"{out} exists and is no earlier export, so it was left alone. Choose another with --out.")
+def _refuse_other_files(out: Path) -> None:
+    if not out.exists():
+        return
+    if out.is_file():
+        with suppress(zipfile.BadZipFile), zipfile.ZipFile(out) as earlier:
+            if MANIFEST in earlier.namelist():
+                return
+    raise InputError(f"{out} exists and is no earlier export, so it was left alone. Choose another with --out.")
 
 
 def _members_of_runs(workspace: Workspace, runs: Sequence[Run], with_gold: bool) -> dict[Path, bytes | None]:
-    """Each file, with what stands in for its content where that is not to be shared whole."""
+    """Each file, with its content where that is not simply the file's."""
     members: dict[Path, bytes | None] = {}
     for run in runs:
-        evaluations = run.evaluations if with_gold else list(map(_without_details, run.evaluations))
-        members[run.folder / "run.json"] = None
+        evaluations = run.evaluations if with_gold else list(map(_without_gold, run.evaluations))
+        members[run.folder / "run.json"] = _json(run.record.model_dump())
         if evaluations:
             entries = {"format": FORMAT, "evaluations": [each.model_dump() for each in evaluations]}
-            members[run.folder / "scores.json"] = None if with_gold else json.dumps(entries, indent=1).encode()
+            members[run.folder / "scores.json"] = _json(entries)
         for name, sha256 in run.files(evaluations).items():
             run.read(name, sha256)
             members[run.folder / name] = None
@@ -134,10 +140,19 @@ def _members_of_runs(workspace: Workspace, runs: Sequence[Run], with_gold: bool)
     return members
 
 
-def _without_details(evaluation: Evaluation) -> Evaluation:
-    """A metric's details, such as a judge's reply, can quote the gold."""
-    scores = {name: score.model_copy(update={"details": None}) for name, score in evaluation.scores.items()}
+def _without_gold(evaluation: Evaluation) -> Evaluation:
+    scores = {name: _score_without_gold(score) for name, score in evaluation.scores.items()}
     return evaluation.model_copy(update={"scores": scores})
+
+
+def _score_without_gold(score: ScoreRecord) -> ScoreRecord:
+    """A metric's details, such as a judge's reply, can quote the gold. Statistics by label spell it out."""
+    by_label = {"statistics": None, "pooling": None} if score.pooling == "macro" else {}
+    return score.model_copy(update={"details": None, **by_label})
+
+
+def _json(record: object) -> bytes:
+    return json.dumps(record, indent=1).encode()
 
 
 def _model(workspace: Workspace, name: str) -> list[Path]:

@@ -3,7 +3,7 @@
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -11,9 +11,12 @@ from ...console import progress, warn
 from ...disk.writing import read_json, write_atomically, write_json
 from ...errors import InputError
 from ..claims import Claims
+from ..damage import MALFORMED
 from ..given_names import Names, checked_name
 from ..lookup import display_name
+from ..migrate import migrate
 from ..models import FittedModel
+from ..pins import Pins
 from ..records import Evaluation, RunRecord
 from ..runs import Run, current_evaluations, intact_run, list_runs, now, read_run, write_evaluations
 from ..workspace import Workspace
@@ -22,6 +25,8 @@ from .unpacking import Archive
 
 @dataclass
 class Received:
+    """What an import added, or found to be here already."""
+
     runs: list[tuple[Run, str]] = field(default_factory=list)
     """Each run, with what became of it."""
     models: dict[str, str] = field(default_factory=dict)
@@ -30,8 +35,7 @@ class Received:
 def import_runs(workspace: Workspace, path: Path, dataset_of: Callable[[RunRecord], str | None]) -> Received:
     """All is unpacked and checked before anything is added. `dataset_of` gives the folder of a run's data here."""
     with closing(Archive(path)) as archive, closing(Claims(workspace)) as claims:
-        names = archive.manifest.files
-        models = list(dict.fromkeys(name.split("/")[1] for name in archive.under("models")))
+        names, models = archive.manifest.files, archive.manifest.models
         claims.keep(*(workspace.runs / each for each in archive.manifest.runs), *(workspace.models / m for m in models))
         new_models = [name for name in models if not (workspace.models / name).exists()]
         with _draft(workspace.runs) as draft, _draft(workspace.models) as model_draft:
@@ -40,7 +44,11 @@ def import_runs(workspace: Workspace, path: Path, dataset_of: Callable[[RunRecor
                 for name in wanted:
                     archive.unpack(name, (model_draft if name.startswith("models/") else draft) / name)
                     advance(1)
-            runs = [archive.checked_run(draft / "runs" / each, draft / "gold") for each in archive.manifest.runs]
+            unpacked, unpacked_models = Workspace(draft), Workspace(model_draft)
+            with archive.checking("a record"):
+                migrate(unpacked, announce=False)
+                migrate(unpacked_models, announce=False)
+            runs = [archive.checked_run(unpacked, run_id) for run_id in archive.manifest.runs]
             for name in new_models:
                 archive.check_model(model_draft / "models" / name)
             for name in archive.under("splits"):
@@ -48,6 +56,7 @@ def import_runs(workspace: Workspace, path: Path, dataset_of: Callable[[RunRecor
             places = [dataset_of(run.record) for run in runs]
 
             _add_labels(workspace, draft, [*archive.under("gold"), *archive.under("splits")])
+            _add_pins(workspace, [*unpacked.pins.glob("*"), *unpacked_models.pins.glob("*")])
             received = Received(models={name: _add_model(workspace, model_draft / "models" / name) for name in models})
             before = list_runs(workspace, quiet=True)
             _keep_free_names(workspace, runs)
@@ -72,8 +81,21 @@ def _add_labels(workspace: Workspace, draft: Path, names: list[str]) -> None:
     for name in names:
         if not (workspace.root / name).exists():
             write_atomically(workspace.root / name, (draft / name).read_bytes())
-        elif name.startswith("splits/") and (workspace.root / name).read_bytes() != (draft / name).read_bytes():
+        elif name.startswith("splits/") and _drawn_ids(workspace.root / name) != _drawn_ids(draft / name):
             warn(f"Your {name} differs from the imported one and is kept, so the runs on dev may not share a board.")
+
+
+def _drawn_ids(path: Path) -> list[str] | None:
+    with suppress(*MALFORMED):
+        return read_json(path)["dev"]
+    return None
+
+
+def _add_pins(workspace: Workspace, files: list[Path]) -> None:
+    """Those that migrating the unpacked records made. An archive itself can hold none."""
+    pins = Pins(workspace)
+    for file in files:
+        pins.pin(file.name, file.read_text("ascii"))
 
 
 def _add_model(workspace: Workspace, unpacked: Path) -> str:
@@ -126,7 +148,7 @@ def _add_run(workspace: Workspace, run: Run) -> str:
     with workspace.lock(f"run-{run.id}"):
         if not folder.exists():
             run.folder.rename(folder)
-            run.folder, run.record = folder, read_run(folder).record
+            run.folder, run.record = folder, read_run(folder, workspace).record
             return "added"
         ours = intact_run(workspace, run.id)
         if ours is None:

@@ -20,6 +20,7 @@ from ...errors import InputError
 from ...plugins.pooling import POOLINGS
 from ..damage import ABSENT, MALFORMED, Damaged
 from ..runs import Run, read_run
+from ..workspace import Workspace
 from .exporting import CHUNK, MANIFEST, Manifest
 
 _PART = r'(?:/[^\x00-\x1f/\\:*?"<>|]{0,200}[^\x00-\x1f/\\:*?"<>|. ])'
@@ -35,6 +36,8 @@ _BROKEN = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, OSError, Over
 
 
 class Archive:
+    """An exported file, whose list of files has been checked."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         if not path.is_file():
@@ -54,6 +57,7 @@ class Archive:
         self._file.close()
 
     def refusal(self, problem: str) -> InputError:
+        """The error for any fault of the file."""
         return InputError(
             f"{self.path} is damaged or is no file of `harness export`: {problem}. Nothing was imported. "
             "Copy it again, or export it again."
@@ -101,6 +105,7 @@ class Archive:
                 yield chunk
 
     def under(self, folder: str) -> list[str]:
+        """The members in one folder of the workspace."""
         return [name for name in self.manifest.files if name.startswith(f"{folder}/")]
 
     def size(self, name: str) -> int:
@@ -130,10 +135,11 @@ class Archive:
         except (Damaged, OverflowError, *ABSENT, *MALFORMED) as error:
             raise self.refusal(f"{what} is not as harness writes it") from error
 
-    def checked_run(self, folder: Path, gold: Path) -> Run:
-        """Of an unpacked run, with the folder of the unpacked gold labels."""
+    def checked_run(self, unpacked: Workspace, run_id: str) -> Run:
+        """One of the runs that were unpacked into a workspace of their own."""
+        folder, gold = unpacked.runs / run_id, unpacked.gold
         with self.checking(f"the run {folder.name}"):
-            run = read_run(folder)
+            run = read_run(folder, unpacked)
             record, files = run.record, run.files(run.evaluations)
             _require(record.run == folder.name and record.task in TASKS and record.images > 0)
             _require(all(self.manifest.files[f"runs/{run.id}/{name}"] == sha256 for name, sha256 in files.items()))
@@ -165,6 +171,7 @@ class Archive:
         return run
 
     def check_model(self, folder: Path) -> None:
+        """Refuse an unpacked model whose record does not list exactly its files."""
         with self.checking(f"the model {folder.name}"):
             record = read_json(folder / "model.json")
             check_format(record, self.path)
@@ -176,6 +183,7 @@ class Archive:
             _require(listed == held)
 
     def check_split(self, path: Path) -> None:
+        """Refuse an unpacked draw of `dev` that is no list of ids."""
         with self.checking(f"splits/{path.name}"):
             record = read_json(path)
             check_format(record, self.path)
