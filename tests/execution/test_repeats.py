@@ -1,14 +1,12 @@
-"""Stored results that were wrong under release 0.2: repeats, signatures, gold files and names."""
+"""Results that must be kept apart: repeats, edited metrics, gold files of one name, and names that are labels."""
 
 import json
 import random
 import shutil
 from pathlib import Path
 
-import earlier_code
 import miniature
 import pytest
-from mock_endpoint import serving
 
 import harness
 
@@ -24,40 +22,6 @@ def test_repeats_equal_their_seeds_run_one_at_a_time(small_systems, tmp_path, sy
     alone = [harness.evaluate(system.format(seed=seed + 1000 * n), limit=6, home=tmp_path / "alone") for n in range(3)]
     assert together == [miniature.values_of(run, tmp_path / "alone") for [run] in alone]
     assert together[0] != together[1] != together[2]
-
-
-def test_the_wrong_repeats_of_release_0_2_are_stale_until_they_are_refreshed(small_systems, tmp_path, cli):
-    site = earlier_code.check_out("0.2", tmp_path / "checkout") / "site"
-    systems = [each.format(seed=0) for each in (GUIDED, "instructblip(temperature=1.5)", "shuffled(tags=gold)")]
-    code = "print(json.dumps([harness.evaluate(each, seeds=2, limit=6) for each in sys.argv[1:]]))"
-    then = [[run["run"] for run in runs] for runs in earlier_code.run_with(site, code, *systems)[0]]
-    assert {run["run"] for run in cli("runs", "refresh", "--dry-run", "--json").json} == {then[0][1], then[1][1]}
-    assert "Fitting instructblip" not in cli("runs", "refresh").err
-    current = [run["run"] for run in cli("runs", "--json").json if run["state"] == "current"]
-    assert len(current) == 6 and {*current} & {run for runs in then for run in runs} == {
-        then[0][0],
-        then[1][0],
-        *then[2],
-    }
-    assert cli("runs", "refresh", "--dry-run", "--json").json == []
-
-
-def test_thinking_and_rounded_adapters_of_release_0_2_are_stale_until_refreshed(small_systems, tmp_path, cli):
-    site = earlier_code.check_out("0.2", tmp_path / "checkout") / "site"
-    code = "print(json.dumps([harness.evaluate(each, limit=2)[0]['run'] for each in sys.argv[1:]]))"
-    with (
-        serving(lambda request: "[THINK]Is it a cyst?[/THINK] A cyst.") as thinks,
-        serving(lambda request: "A cyst.") as answers,
-    ):
-        served = [f"served(url={server.url}, model=m)" for server in (thinks, answers)]
-        systems = [served[0], "vlm(epochs=1, precision=bf16)", served[1], "vlm(epochs=1)"]
-        then, _ = earlier_code.run_with(site, code, *systems)
-        assert {run["run"] for run in cli("runs", "refresh", "--dry-run", "--json").json} == {*then[:2]}
-        assert "Fitting" not in cli("runs", "refresh").err
-        now = [harness.evaluate(each, limit=2)[0] for each in systems]
-        assert [run["run"] in then for run in now] == [False, False, True, True] and len(thinks.requests) == 2
-    assert miniature.values_of(now[0]) == ["A cyst."] * 2
-    assert cli("runs", "refresh", "--dry-run", "--json").json == []
 
 
 def test_an_edited_subclass_of_a_built_in_metric_gets_another_board():

@@ -23,7 +23,7 @@ from harness.plugins.identity.versions import files_behind, neutral_options, pre
 
 LOCK = Path(__file__).with_name("version_lock.json")
 EXAMPLES = Path(__file__).resolve().parents[2] / "examples"
-# As under --defaults 0.1.
+# The first recipe of the captioner, which users' stored models still have.
 OLD = (
     "instructblip(qformer_start=random, freeze_encoder=false, dropout=true, keep=best, max_words=90, "
     "learning_rate=0.001)"
@@ -96,7 +96,7 @@ def trees():
 def core():
     """The rest of the code that results pass through."""
     home = Path(harness.__file__).parent
-    folders = ("checkpoints", "data", "execution", "files", "plugins", "store", "workspace")
+    folders = ("data", "disk", "execution", "plugins", "store", "toolkit/checkpoints")
     return tree_of([*home.glob("*.py"), *(path for folder in folders for path in (home / folder).rglob("*.py"))])
 
 

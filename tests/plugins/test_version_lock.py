@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 import version_lock
-from earlier_code import edit, install, run_with
+from edited_code import edit, install, run_with
 from support import ROOT
 
-from harness.boards.marks import built_in_version
 from harness.plugins.identity.built_in import built_ins
 from harness.plugins.identity.versions import present_versions
+from harness.store.staleness import built_in_version
 
 LOCKED = json.loads(version_lock.LOCK.read_text())
 TREES = "import version_lock; print(json.dumps(version_lock.trees()))"

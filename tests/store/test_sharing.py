@@ -36,7 +36,7 @@ def move_to(tmp_path, monkeypatch):
 @pytest.fixture
 def exported(cli, tmp_path):
     [run] = harness.evaluate("frequent", name="ours")
-    cli("export", "ours", "--models", "--out", tmp_path / "runs.zip")
+    cli("export", "ours", "--models", "--with-gold", "--out", tmp_path / "runs.zip")
     return run, tmp_path / "runs.zip"
 
 
@@ -74,7 +74,7 @@ def test_elsewhere_a_run_has_the_same_row_and_submission_without_its_dataset_or_
     board = harness.leaderboard()
     for name in ("ours", "constant"):
         cli("submit", name, "--out", f"{name}.zip")
-    assert "gold labels of squares" in cli("export", "ours", "constant", "--out", "runs.zip").err
+    assert "gold labels of squares" in cli("export", "ours", "constant", "--with-gold", "--out", "runs.zip").err
     shutil.rmtree(squares)
     shutil.rmtree("home")
     Path("loaded").unlink()

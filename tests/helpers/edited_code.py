@@ -1,30 +1,15 @@
-"""Running an earlier release, taken from the repository's history, and running an edited copy of today's code."""
+"""Running an edited copy of today's code."""
 
-import io
 import json
 import os
 import shutil
 import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
-from support import ROOT, needs
+from support import ROOT
 
-COMMITS = {"0.1": "88d31d2", "0.2": "a09b383"}
 PACKAGES = ("systems", "metrics", "leaderboards")
-
-
-def check_out(release, folder):
-    """The commit's files, with the packages also under site/ as an installation has them."""
-    commit = COMMITS[release]
-    has_history = shutil.which("git") and (ROOT / ".git").exists()
-    archive = has_history and subprocess.run(["git", "-C", ROOT, "archive", commit], capture_output=True).stdout
-    needs(archive, f"the commit {commit} is not in this clone's history")
-    with tarfile.open(fileobj=io.BytesIO(archive)) as files:
-        files.extractall(folder, filter="data")
-    install(folder, folder / "site")
-    return folder
 
 
 def install(source, site):
