@@ -17,7 +17,7 @@ class DevDraw:
 
     def __init__(self, workspace: Storage, ids: Iterable[str], groups: Mapping[str, str]) -> None:
         self._ids = sorted(ids)
-        self._groups = numbered(groups[each] for each in self._ids) if groups else None
+        self._groups = numbered(groups.get(each, each) for each in self._ids) if groups else None
         self.path = workspace.splits / f"dev-{digest(self._ids, *filter(None, [self._groups]))[:16]}.json"
 
     def record(self, dataset: str, concepts: Mapping[str, Sequence[str]]) -> None:

@@ -15,6 +15,7 @@ from .files.labels import TASKS
 from .files.problems import some
 from .files.submissions.editions import HEADERS
 from .files.submissions.writing import csv_text
+from .files.tables.names import plain_name
 from .files.values import Label
 from .layouts import SPLITS
 from .layouts.studies import StudyTable
@@ -117,21 +118,30 @@ def _values(dataset: Dataset, split: str, field: str) -> dict[str, Label]:
 
 
 def _write_table(dataset: Dataset, table: StudyTable, path: Path, plan: dict[str, dict[str, str]]) -> None:
-    """The images stay where they are."""
-    columns: dict[str, dict[str, Mapping[str, Label]]] = {
-        source: {
+    """With every further column. The images stay where they are."""
+    names, columns = _column_names(table), {}
+    for source in table.splits:
+        by_role: dict[str, Mapping[str, Label]] = {
             "patient": dataset.groups(source),
             "images": table.views(source),
             "text": _values(dataset, source, "captions"),
             "labels": _values(dataset, source, "concepts"),
         }
-        for source in table.splits
-    }
+        own = {names[role]: cells for role, cells in by_role.items() if names[role]}
+        taken = set(map(plain_name, names.values()))
+        further = {name: cells for name, cells in table.other_columns(source).items() if plain_name(name) not in taken}
+        columns[source] = {**own, **further}
     with path.open("w", encoding="utf-8") as file:
-        for name, members in plan.items():
+        for split, members in plan.items():
             for example, source in members.items():
-                cells = {role: each.get(example) for role, each in columns[source].items() if table.columns[role]}
-                print(json.dumps({"id": example, "split": name} | cells, ensure_ascii=False), file=file)
+                cells = {name: each.get(example) for name, each in columns[source].items()}
+                print(json.dumps({"id": example, "split": split} | cells, ensure_ascii=False), file=file)
+
+
+def _column_names(table: StudyTable) -> dict[str, str]:
+    """Each role's column in the copy, or "" for none. A report's keeps its name, which says what sections it holds."""
+    names = {role: role if found or role in ("id", "split") else "" for role, found in table.columns.items()}
+    return names | ({"text": table.columns["text"][0]} if table.has_reports else {})
 
 
 def _with_both_labels(dataset: Dataset, origins: dict[str, str]) -> dict[str, str]:
@@ -175,7 +185,7 @@ def _copy_images(dataset: Dataset, folder: Path, origins: dict[str, str]) -> Non
         for image_id, name in origins.items():
             (view,) = sources[name].views_of(image_id)
             content, file = sources[name].read(view), Path(sources[name].names[view])
-            (folder / (view + file.suffix * (file.name != view))).write_bytes(content)
+            (folder / (view if file.name == view else view + file.suffix)).write_bytes(content)
             advance(1)
 
 
@@ -193,4 +203,7 @@ def _write_description(dataset: Dataset, folder: Path, source: str, shares: Sequ
         lines.append("free_labels = true")
     if table := dataset.layout.table:
         lines.append(f"image_folder = {json.dumps(str(table.image_folder), ensure_ascii=False)}")
+        lines += [
+            f"columns.{role} = {json.dumps(name, ensure_ascii=False)}" for role, name in _column_names(table).items()
+        ]
     (folder / "dataset.toml").write_text("\n".join(lines) + "\n", "utf-8")

@@ -35,6 +35,10 @@ def survey(dataset: Dataset) -> dict[str, Any]:
                 labels[field][name] = values = dataset.labels(name, field).values
                 facts[field] = len(values)
                 faults[f"missing_{field}"] = [image_id for image_id in members if image_id not in values]
+        if "captions" in files:
+            faults["blank_captions"] = [
+                image_id for image_id, text in labels["captions"][name].items() if not text.strip()
+            ]
         if "images" in files:
             source = dataset.image_source(name)
             found = inspect_images(source, list(filter(source.holds, members)), name)
@@ -49,14 +53,13 @@ def survey(dataset: Dataset) -> dict[str, Any]:
     captions = [(text, name, i) for name, values in labels["captions"].items() for i, text in values.items() if text]
     held_by = {"ids": ids, "images": pictures, "captions": captions} | ({"patients": patients} if patients else {})
     table = dataset.layout.table
-    used = [name for names in table.columns.values() for name in names] if table else []
     return {
         "dataset": dataset.name,
         "synthetic": dataset.synthetic,
         "other_track": dataset.layout.other_track and str(dataset.layout.other_track),
         "splits": splits,
         "dev_is_drawn": "dev" in dataset.split_names and "dev" not in splits,
-        "columns": table and table.columns | {"unused": [name for name in table.names if name not in used]},
+        "columns": table and table.columns | {"unused": table.unused},
         "duplicates": {kind: _shared(entries) for kind, entries in held_by.items()},
         "concepts": _concept_statistics(_without_test(labels["concepts"]), dataset.concept_names),
         "captions": _caption_statistics(_without_test(labels["captions"])),

@@ -16,6 +16,7 @@ _FAULTS = {
     "missing_images": "ids without an image",
     "unlabelled_images": "images without labels",
     "missing_captions": "ids without a caption",
+    "blank_captions": "ids whose caption is blank",
     "missing_concepts": "ids without a row of concepts",
     "missing_manual_concepts": "ids without a row of manual concepts",
     "several_frames": "DICOM files of which only the middle frame is used",
@@ -33,11 +34,11 @@ def print_survey(survey: dict[str, Any]) -> None:
 
 
 def _title(survey: dict[str, Any]) -> str:
-    return survey["dataset"] + " (synthetic)" * survey["synthetic"]
+    return f"{survey['dataset']} (synthetic)" if survey["synthetic"] else survey["dataset"]
 
 
 def _sizes(survey: dict[str, Any]) -> list[str]:
-    columns = [*_COLUMNS, *["patients"] * ("patients" in survey["duplicates"])]
+    columns = [*_COLUMNS, "patients"] if "patients" in survey["duplicates"] else _COLUMNS
     lines = [_title(survey), "split" + "".join(f"{name.partition('_')[0]:>10}" for name in columns)]
     for name, facts in survey["splits"].items():
         cells = ["-" if facts[column] is None else f"{facts[column]:,}" for column in columns]
@@ -46,7 +47,9 @@ def _sizes(survey: dict[str, Any]) -> list[str]:
         lines.append("Columns: " + "; ".join(f"{role}: {some(names, 10)}" for role, names in roles.items() if names))
     if track := survey["other_track"]:
         lines.append(f"The synthetic track is a dataset of its own: --data {track}")
-    return lines + ["There is no dev split, so a tenth of train is withheld as dev."] * survey["dev_is_drawn"]
+    if survey["dev_is_drawn"]:
+        lines.append("There is no dev split, so a tenth of train is withheld as dev.")
+    return lines
 
 
 def _faults(splits: dict[str, dict[str, Any]]) -> list[str]:
@@ -65,9 +68,10 @@ def _duplicates(survey: dict[str, Any]) -> list[str]:
     lines = ["In more than one split"]
     for kind, groups in survey["duplicates"].items():
         if any(facts[kind] for facts in survey["splits"].values()):
-            lines.append(f"{'identical ' * (kind != 'patients')}{kind}: {len(groups):,}")
+            lines.append(f"{kind if kind == 'patients' else f'identical {kind}'}: {len(groups):,}")
             lines += ["  " + " = ".join(f"{ids[0]} ({name})" for name, ids in group.items()) for group in groups[:5]]
-            lines += ["  … --json lists them all"] * (len(groups) > 5)
+            if len(groups) > 5:
+                lines.append("  … --json lists them all")
     return lines
 
 

@@ -111,8 +111,9 @@ def test_llama_factory_is_paired_by_line_only_when_asked(cli, gold):
 def test_a_path_reaches_into_nested_values(gold, save, column):
     path = save({"about": [{"key": key} for key in IDS], "turns": TURNS}, "nested")
     assert scored(gold, path, id_column="about.key", column=column) == SCORE
-    with pytest.raises(InputError, match="the path to the text"):
-        scored(gold, path, id_column="about.key", column="turns")
+    assert scored(gold, path, id_column="about.key", column="turns") == SCORE
+    with pytest.raises(InputError, match=r"text at about\.key\. Give --column the path"):
+        scored(gold, path, id_column="about.key", column="about")
     with pytest.raises(InputError, match=r"--column turns\.2\.content must name"):
         scored(gold, path, id_column="about.key", column="turns.2.content")
 

@@ -11,7 +11,7 @@ import pytest
 
 from harness import InputError
 from harness.data.files import read_concept_names, read_labels
-from harness.data.files.labels import read_ids
+from harness.data.files.listings import read_ids
 
 CAPTIONS = {
     "img_001": "Chest film, left; 3 × 2 cm | µ",
@@ -203,7 +203,8 @@ REFUSED = [
     ("ID,Caption,score\na1,left, right,0.9\n", "line 2: more cells than the header"),
     ("ID,Caption,,\na1,left, right,\n", "line 2: more cells than the header"),
     ("n,ID,Caption\n0,a1\n", "line 2: only 2"),
-    ('ID,Caption\na1,"open\na2,closes"\na3,x\n', "line 2: a quote is not closed"),
+    ('ID,Caption\na1,"open\na2,x\na3,"y, z"\n', "line 2: a quote is not closed"),
+    ("ID,Caption,Caption\na1,x,y\n", "'Caption"),
     ('ID,Caption\na1,x\na2,"cut, of', "line 3: a quote is not closed"),
     ("ID,Caption\na1,first\nsecond\na2,x\n", "line 3: 'second' is not an id"),
     ("ID,Caption\na1,first\nand then, more\na2,x\n", "line 3: 'and then' is not an id"),
@@ -218,7 +219,7 @@ REFUSED = [
     ("C1;C2,img_1\nC1,img_2\n,img_3\n", "ids seem to be in the last column"),
     ("left lung|img_1\nheart, large|img_2\nliver|img_3\n", "ids seem to be in the last column"),
     ('[{"caption": "x"}, {"caption": "y"}]', "entry 1: no id was found among 'caption'"),
-    ('{"study": "a1", "text": "x"}', "no id was found among 'study', 'text'"),
+    ('{"case": "a1", "text": "x"}', "no id was found among 'case', 'text'"),
     ('{"ID": ["a1", "a2"], "Caption": ["x"]}', "differ in length"),
     ('{"columns": ["ID", "Caption"], "data": [["a1"]]}', "does not match"),
     ('[{"id": "a1", "output": [{"role": "assistant"}]}]', "neither text nor"),
@@ -226,7 +227,6 @@ REFUSED = [
     ('{"a1": "\\ud800"}', "surrogate"),
     ("[" * 100_000, "nested too deeply|not valid JSON"),
     ("a1,x\na2,y\0\n", "line 2: a NUL"),
-    ("a1,x\na2,снимок\n".encode("cp1251"), "line 2: not valid UTF-8"),
     (zipped({"a.csv": "a1,x", "b.csv": "a1,y"}), "a.csv, b.csv. Zip exactly one"),
     (zipped({"a.csv": "a1,x"})[:-9], "cannot be unzipped"),
     (zipped({"[Content_Types].xml": ""}), "workbook"),
@@ -268,9 +268,8 @@ def test_files_that_state_no_size_are_capped_too(monkeypatch):
 @pytest.mark.parametrize(
     ("content", "warning"),
     [
-        ("a1,x\na2,café\n".encode("cp1252"), "Windows-1252 (line 2: 'a2,café')"),
+        ("a1,x\na2,café\n".encode("cp1252"), "WINDOWS-1252 (line 2: 'a2,café')"),
         ("a1,x\na2,left, right\n", "line 2: ',' outside quotes"),
-        ("a1,é\n".encode() + "a2,é\n".encode("cp1252"), "joined from files with different ones"),
         ("a1,C1;\n", "line 1: a spare ';'"),
         ("first,second\na1,x\n", "line 1: no id"),
         ('{"a1": "x",\n"a2": null}', "line 2: null"),

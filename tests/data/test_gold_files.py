@@ -140,8 +140,13 @@ def test_a_doubt_is_refused_with_the_columns_and_the_flag(cli, names):
 
 def test_a_file_without_gold_is_pointed_out(cli):
     assert "model's input" in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "question": OTHER}), status=2).err
-    assert "named as a prediction" in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "pred": OTHER})).err
-    assert "is the same" in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "text": ["Describe it."] * 4})).err
+    assert (
+        "named as a prediction" in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "pred": OTHER}), status=2).err
+    )
+    assert (
+        "is the same"
+        in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "text": ["Describe it."] * 4}), status=2).err
+    )
     assert "with --gold" in cli("score", "run.csv", "--gold-column", "ref", status=2).err
 
 
@@ -244,7 +249,7 @@ def test_split_picks_from_a_file_of_all_splits(cli, parted):
     assert "one of 'train', 'val'" in cli("score", "run.csv", "--gold", path, "--split", "test", status=2).err
     assert scored(path, split="valid") == SCORE and scored(path, split="val") == SCORE
     assert [row["dataset"] for row in harness.leaderboard()] == ["all:valid"]
-    assert [(row.cells["id"], row.cells["Split" if not parted else "split"]) for row in read_rows(path)][1:3] == [
+    assert [(cells["id"], cells["Split" if not parted else "split"]) for _, cells in read_rows(path)][1:3] == [
         ("img_9", "train"),
         ("img_1", "val"),
     ]
@@ -278,7 +283,7 @@ def test_a_name_that_several_folders_share_matches_none():
         scored(path, as_csv({"image": ["0.png"], "caption": GOLD[:1]}, "run"), allow_missing=True)
 
 
-def test_patients_reach_the_metrics_only_when_asked_for():
+def test_patients_reach_the_metrics():
     seen = []
 
     class Spy(harness.Metric):

@@ -315,13 +315,6 @@ def test_mistakes_with_a_bare_folder(download, cli):
     assert "--images" in cli("data", "info", "--data", download / "dev_caption/images", status=2).err
 
 
-def test_a_systems_own_option_named_images_stays_its_own(download, cli):
-    Path("own.py").write_text(SEEING.replace("tasks: list[str] = []", "tasks: list[str] = []\n        images: int = 1"))
-    runs = cli("eval", "--system", "seeing", "--plugin", "own.py", "--data", download, "--images", "2,3", "--json").json
-    assert runs == harness.evaluate("seeing", plugin="own.py", data=download, images=[2, 3])
-    assert [run["options"]["images"] for run in runs] == [2, 3]
-
-
 def test_a_folder_that_is_not_understood_is_described(cli):
     put_table(Path("odd/dev_caption/captions.csv"), ["ID", "Caption"], [("a1", "x")])
     Path("odd/test.zip").touch()

@@ -135,7 +135,7 @@ def test_faults_of_a_table_are_named(rows, cli, change, message):
 def test_what_a_table_lacks_is_said(rows, cli):
     write_rows("ward/studies.jsonl", [row | {"labels": [0, 1, 0]} for row in [*rows[:-1], rows[-1] | {"text": None}]])
     said = cli("eval", "--system", "every").err
-    assert "'labels' holds numbers" in said and "line 42: 'text' has no value" in said
+    assert "'labels' holds numbers" in said and "1 of the 6 references are blank" in said
     write_rows("ward/studies.jsonl", [row | {"text": ""} if row["split"] == "test" else row for row in rows])
     assert "no gold captions" in cli("eval", "--system", "every").err
 

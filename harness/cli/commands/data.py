@@ -1,7 +1,7 @@
 """The commands that download, describe and re-split a dataset."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -9,21 +9,9 @@ from ...console import printable, say
 from ...errors import InputError
 from .. import flags
 
-if TYPE_CHECKING:
-    from ...data.dataset import Dataset
-
 commands = typer.Typer()
 _data = typer.Typer(help="Download, describe or re-split a dataset.", no_args_is_help=True, rich_markup_mode=None)
 commands.add_typer(_data, name="data")
-
-
-def _open(data: str | None) -> "Dataset":
-    from ...data.dataset import open_dataset
-    from ...execution.settings import load_settings
-    from ...store.workspace import Workspace
-
-    settings = load_settings(data=data)
-    return open_dataset(settings.data, Workspace(settings.home))
 
 
 @_data.command()
@@ -36,12 +24,10 @@ def fetch(
     ] = None,
 ) -> None:
     """Download a dataset. Repeat the command to resume."""
-    from ...data.fetch import fetch
-    from ...execution.settings import load_settings
-    from ...store.workspace import Workspace
+    from ...api.datasets import fetch_dataset
 
     folder = out or Path(name)
-    count = fetch(name, folder, url, labels_only, Workspace(load_settings().home))
+    count = fetch_dataset(name, folder, url, labels_only)
     print(printable(f"{folder} holds {count} files that match their MD5. Use it with: --data {folder}"))
 
 
@@ -52,16 +38,13 @@ def info(
     as_json: flags.Json = False,
 ) -> None:
     """Show a dataset's sizes, faults, duplicates and label statistics."""
-    from ...data.survey import survey
-    from ...data.survey_report import check_plot_path, print_survey, save_plots
+    from ...api.datasets import describe_dataset
+    from ...data.survey_report import print_survey
     from ..output import print_json
 
-    if plot:
-        check_plot_path(plot)
-    found = survey(_open(data))
+    found = describe_dataset(data, plot)
     (print_json if as_json else print_survey)(found)
     if plot:
-        save_plots(found, plot)
         say(f"Wrote {plot}")
 
 
@@ -78,7 +61,7 @@ def split(
     seed: Annotated[int, typer.Option(metavar="N", help="Another seed gives another split.")] = 0,
 ) -> None:
     """Copy a dataset, with train and valid merged and dealt out again by concept. A patient stays on one side."""
-    from ...data.resplit import resplit
+    from ...api.datasets import split_dataset
 
     try:
         parts = [float(share) for share in shares.split(",")]
@@ -86,5 +69,5 @@ def split(
         parts = []
     if len(parts) not in (3, 4) or not all(0 < part < 1e12 for part in parts):
         raise InputError(f"--shares {shares} is not three positive numbers, or four. Write it as --shares 75,10,15.")
-    sizes = ", ".join(f"{name} {size:,}" for name, size in resplit(_open(data), out, parts, seed).items())
+    sizes = ", ".join(f"{name} {size:,}" for name, size in split_dataset(data, out, parts, seed).items())
     print(printable(f"Wrote {out}: {sizes}. Use it with: --data {out}"))

@@ -1,15 +1,17 @@
 """Matching a run file's rows to a split's ids: by path, or by position."""
 
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
 from ...errors import InputError
 from .problems import counted
-from .tables.rows import Row
 from .values import image_ids, image_path_in
 
 _DEPTH = 16
+_MIMIC_DIGITS = 8
+_NUMBER = re.compile(rf"(?:s(?=\d{{{_MIMIC_DIGITS}}}))?(\d+)(?:\.0)?")
 _DICOM = (".dcm", ".DCM", ".dicom")
 
 
@@ -29,6 +31,10 @@ def matched_ids(cells: Sequence[str], known: Sequence[str]) -> list[str]:
     def match(cell: str, otherwise: str) -> str:
         name = cell.strip()
         path = _path_in(name)
+        # pandas writes 123 as 123.0 in a column with gaps, and MIMIC-CXR's tools write the study 123 as s123.
+        if name not in exact and (number := _NUMBER.fullmatch(name)):
+            spellings = [number[1], f"s{number[1]}"] if len(number[1]) == _MIMIC_DIGITS else [number[1]]
+            name = next((each for each in spellings if each in exact), name)
         if found := next((exact[tail] for tail in [name, *(_tails(path) if path else [])] if tail in exact), None):
             return found
         longer = ending_in.get(path or name, [])
@@ -51,18 +57,20 @@ def _tails(path: str) -> list[str]:
     return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
-def paired_by_line(rows: list[Row], known: Sequence[str], limit: int | None, path: Path) -> list[Row]:
-    """The rows with the split's ids in place of any of their own."""
-    sizes = {len(known), min(len(known), limit or len(known))}
+def paired_by_line(
+    keys: Sequence[str], values: Sequence[object], known: Sequence[str], limit: int | None, path: Path
+) -> list[str]:
+    """The split's ids, in place of any that the rows have of their own."""
+    sizes, count = {len(known), min(len(known), limit or len(known))}, len(keys)
     # An editor may leave empty lines at the end.
-    while len(rows) not in sizes and rows and rows[-1].value == "" and not rows[-1].key:
-        rows.pop()
-    if len(rows) not in sizes:
+    while count and count not in sizes and values[count - 1] == "" and not keys[count - 1]:
+        count -= 1
+    if count not in sizes:
         raise InputError(
-            f"{path} has {counted(len(rows), 'row')}, and the gold has {len(known):,}. --by-line pairs them by "
+            f"{path} has {counted(count, 'row')}, and the gold has {len(known):,}. --by-line pairs them by "
             "position, so it needs one row for each. Look for a header, an empty line or a text of several lines."
         )
-    own = matched_ids([row.key for row in rows], known)
-    if own != list(known[: len(rows)]) and len(set(own) & set(known)) == len(rows):
+    own, ids = matched_ids(keys[:count], known), list(known[:count])
+    if own != ids and len(set(own) & set(known)) == count:
         raise InputError(f"{path} has the gold's ids, in another order. Leave out --by-line, so that the ids count.")
-    return [row._replace(key=image_id) for row, image_id in zip(rows, known, strict=False)]
+    return ids

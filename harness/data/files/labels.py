@@ -1,147 +1,197 @@
-"""Captions or concepts by image id, and the names of concepts."""
+"""Captions or concepts by image id, and the checks that each must pass."""
 
-import re
-from collections import defaultdict
-from collections.abc import Iterable, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ...console import warn
+from ...console import say, warn
 from ...errors import InputError, suggest
 from ...limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
 from .ids import matched_ids, paired_by_line
-from .problems import at_lines, excerpt, refuse, some
-from .reading import read_table, table_text, without_garbage_collection
-from .tables.columns import DATASETS_OWN, NAME_COLUMNS, Columns, GoldColumns, RunColumns, label_columns
-from .tables.rows import Missing, Row, Table
-from .values import CUI, Cell, concepts_in, image_ids, listed, sample_of, split_name, task_by_content
+from .problems import at_lines, excerpt, quoted, refuse
+from .reading import read_table, without_garbage_collection
+from .tables.choice import Choice, choose
+from .tables.columns import DATASETS_OWN, Columns, GoldColumns, RunColumns, label_columns
+from .tables.dumps import answers_in
+from .tables.extracting import chosen_keys, chosen_values, filled_rows, rows_of_split, split_column
+from .tables.patients import patients_in
+from .tables.rows import Missing, Row, Tags, Value
+from .tables.table import Table, by_id
+from .values import CUI, Cell, concepts_in, image_ids, listed, sample_of, task_by_content
 
 TASKS = ("captions", "concepts")
 _MAX_REFERENCES = 100
 _MAX_LABEL_CHARACTERS = 200
-# What the 2025 download says of a concept without a name.
-_NO_NAME = "name nicht gefunden"
 
 
 @dataclass
 class LabelFile:
+    """The gold or the predictions of one task."""
+
     path: Path
     task: str
     values: dict[str, Any]
     """Each id's caption (its first, if it has several) or list of concepts, in the file's order."""
     lines: dict[str, int]
     columns: Sequence[str] = ()
-    """The names of the values' columns, and below those of the others that a prediction could be in."""
+    """The names of the values' columns."""
+    are_flags: bool = False
+    """Whether each of those is named for a label."""
     spare: Sequence[str] = ()
+    """Other columns that a prediction could be in."""
     id_column: str | None = None
-    references: dict[str, list[str]] = field(default_factory=dict)
-    """Each id's captions. Empty unless some image has several."""
-    groups: dict[str, str] = field(default_factory=dict)
-    """Each id's patient. Empty unless a column of them was asked for."""
-    splits: Sequence[str] = ()
-    """The splits that its rows say they are of."""
     free_labels: bool = False
     """Whether a concept may be any word or phrase, and not only a CUI."""
 
+    # Only gold has these.
+    references: dict[str, list[str]] = field(default_factory=dict)
+    """Each id's captions. Empty unless some image has several."""
+    groups: dict[str, str] = field(default_factory=dict)
+    """Each id's patient, if a column names them."""
+    group_column: str | None = None
+    splits: Sequence[str] = ()
+    """The splits that its rows say they are of."""
+    other_columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    """The text for each id in each column that is not otherwise used."""
+
+    # Only predictions have these.
+    probabilities: dict[str, Mapping[str, float]] = field(default_factory=dict)
+    thinking: int = 0
+    """From how many predictions a model's thinking was dropped."""
+    cut: int = 0
+    """How many replies reached their limit of tokens."""
+
 
 def read_labels(
-    path: str | Path,
+    source: object,
     task: str | None = None,
-    run: RunColumns | GoldColumns = DATASETS_OWN,
+    asked: RunColumns | GoldColumns = DATASETS_OWN,
     *,
     free_labels: bool = False,
 ) -> LabelFile:
-    """A gold file, or with `RunColumns` a run file. Without `task`, the file itself tells captions from concepts."""
+    """The gold in a file; or with `RunColumns`, the predictions in a file or in memory.
+
+    Without `task`, the content tells captions from concepts.
+    """
     check_task(task)
-    path = Path(path)
-    columns = label_columns(task, run, free_labels)
+    columns = label_columns(task, asked, free_labels)
     with without_garbage_collection():
-        table = read_table(path, columns)
-        task = _task_of(table, path, columns, free_labels)
-        labels = LabelFile(path, task, {}, {}, table.columns, table.choice.spare, table.key, free_labels=free_labels)
-        rows = table.rows
-        if isinstance(run, GoldColumns):
-            rows = _gold_rows(table, run, path)
-            labels.splits = list(dict.fromkeys(row.split for row in rows if row.split))
-        elif run.by_line and run.order:
-            rows = paired_by_line(rows, run.order(task), run.limit, path)
-        return checked_labels(labels, _with_values(rows, path), run, table.repeats)
+        table = read_table(Path(source) if isinstance(source, str | os.PathLike) else source, columns)
+        choice = choose(table, columns)
+        labels = LabelFile(table.path, "", {}, {}, free_labels=free_labels)
+        if table.header_line:
+            labels.columns, labels.id_column = choice.values, choice.key
+            labels.are_flags, labels.spare = choice.are_flags, choice.spare
+        if isinstance(asked, GoldColumns):
+            return _with_gold(labels, rows_of_split(table, asked.split), choice, columns, asked)
+        return _with_predictions(labels, table, choice, columns, asked)
 
 
-def _gold_rows(table: Table, gold: GoldColumns, path: Path) -> list[Row]:
-    rows = table.rows
-    if gold.split:
-        if not (held := list(dict.fromkeys(row.split for row in rows if row.split))):
-            raise InputError(
-                f"{path} has no column named split, so --gold takes the place of --data and --split. Leave out --split."
-            )
-        wanted = {name for name in held if split_name(name) == split_name(gold.split)}
-        if not (rows := [row for row in rows if row.split in wanted]):
-            raise InputError(
-                f"{path} has no split {gold.split!r}. Give --split one of {some(list(map(excerpt, held)))}."
-            )
-    if gold.by_line and not any(row.key for row in rows):
-        while table.choice.values == [0] and len(rows) > 1 and rows[-1].value == "":
-            rows.pop()
-        rows = [row._replace(key=str(number)) for number, row in enumerate(rows, 1)]
-    if gold.group and (lines := [row.line for row in rows if not row.group]):
-        raise InputError(
-            f"{at_lines(path, lines)}: {excerpt(gold.group)} is empty. Fill it in, or leave out --group-column."
+def _with_gold(labels: LabelFile, table: Table, choice: Choice, columns: Columns, gold: GoldColumns) -> LabelFile:
+    keys, values = chosen_keys(table, choice, columns), chosen_values(table, choice, columns)
+    labels.task = _task_of(values, labels, columns)
+    if choice.are_flags and gold.has_flags and not all(CUI.fullmatch(name.upper()) for name in choice.values):
+        labels.free_labels = True
+    if gold.has_flags and labels.task == "captions":
+        values = ["" if isinstance(value, Missing) else value for value in values]
+    if gold.by_line and not any(keys):
+        while len(table.names) == 1 and len(values) > 1 and values[-1] == "":
+            values.pop()
+        keys = [str(number) for number in range(1, len(values) + 1)]
+    ids, split = image_ids(keys), split_column(table)
+    labels.splits = list(filter(None, dict.fromkeys(map(str.strip, table.texts(split))))) if split else []
+    checked_labels(labels, filled_rows(table, ids, values, threshold=1), gold, table.repeats)
+    used = {choice.key, *choice.values, *(part for name in choice.values for part in name.split("+"))}
+    if (unused := [name for name in table.names if name not in used]) or gold.group:
+        rows: dict[str, list[int]] = {image_id: [] for image_id in labels.values}
+        for row, image_id in enumerate(ids):
+            rows.get(image_id, []).append(row)
+        labels.group_column, labels.groups = patients_in(table, unused, rows, gold)
+        labels.other_columns = by_id(table, [name for name in unused if name != labels.group_column], rows)
+    return labels
+
+
+def _with_predictions(labels: LabelFile, table: Table, choice: Choice, columns: Columns, run: RunColumns) -> LabelFile:
+    keys, values = chosen_keys(table, choice, columns), chosen_values(table, choice, columns)
+    values, thinking, cut = answers_in(table, values, choice.dump is not None, run.keep_thinking)
+    labels.task, labels.thinking, labels.cut = _task_of(values, labels, columns), len(thinking), len(cut)
+    if run.order and run.by_line:
+        ids = paired_by_line(keys, values, run.order(labels.task), run.limit, table.path)
+    else:
+        ids = matched_ids(keys, run.order(labels.task)) if run.order else image_ids(keys)
+    checked_labels(labels, filled_rows(table, ids, values, run.threshold), run)
+    tagged = {key: value.probabilities for key, value in zip(ids, values, strict=False) if isinstance(value, Tags)}
+    if not choice.are_flags or any(number < 1 for each in tagged.values() for number in each.values()):
+        labels.probabilities = tagged if any(tagged.values()) else {}
+    if thinking:
+        say(
+            f"note: {at_lines(table.path, thinking)}: the model's thinking was dropped from {len(thinking):,} of the "
+            f"{len(ids):,} predictions. To keep the text as it is, pass --keep-thinking."
         )
-    return rows
+    if cut:
+        warn(
+            f"{at_lines(table.path, cut)}: {len(cut):,} of the {len(ids):,} replies ended in 'length', so they were "
+            "cut short, perhaps while the model was still thinking. Ask again with more tokens."
+        )
+    return labels
 
 
-def _with_values(rows: list[Row], path: Path) -> list[Row]:
-    gaps = defaultdict(list)
-    for row in rows:
-        if isinstance(row.value, Missing):
-            gaps[row.value.reason].append(row.line)
-    reasons = list(gaps)
-    for reason in reasons[:5]:
-        warn(f"{at_lines(path, gaps[reason])}: {reason} was skipped.")
-    if lines := sorted(line for reason in reasons[5:] for line in gaps[reason]):
-        warn(f"{at_lines(path, lines)}: further rows without a value were skipped.")
-    if not (rows := [row for row in rows if not isinstance(row.value, Missing)]):
-        raise InputError(f"{path} has no rows with a value. Check the program that wrote it.")
-    return rows
+def _task_of(values: Sequence[Value], labels: LabelFile, columns: Columns) -> str:
+    asked, named = columns.task, columns.task_of(next(iter(labels.columns), None))
+    texts = [each if isinstance(each, str) else ";".join(each) for each in values if isinstance(each, str | list)]
+    if any(isinstance(value, Tags) for value in values):
+        named = seen = "concepts"
+    elif (seen := task_by_content(texts)) == "captions" and labels.free_labels and columns.run and not (asked or named):
+        known, sample = columns.run.vocabulary(), [concepts_in(text, free=True) for text in sample_of(texts)]
+        if 2 * sum(any(label.upper() in known for label in row) for row in sample) > len(sample):
+            seen = "concepts"
+    if asked and named == seen and seen not in (asked, None):
+        raise InputError(f"{labels.path} holds {seen}, where {asked} are expected. Check the file's name and --task.")
+    task = asked or (named if named == "concepts" else seen or named)
+    if task is None and texts:
+        raise InputError(
+            f"Every value in {labels.path} is empty, so it could hold captions or concepts. Choose with --task."
+        )
+    return task or "captions"
 
 
 def checked_labels(
     labels: LabelFile, rows: Sequence[Row], asked: RunColumns | GoldColumns = DATASETS_OWN, repeats: bool = False
 ) -> LabelFile:
     """`labels`, filled with the rows. With `repeats`, the rows of one id are its references."""
-    path, keys, is_gold = labels.path, [row.key for row in rows], isinstance(asked, GoldColumns)
-    order = asked.order if isinstance(asked, RunColumns) else None
-    ids = matched_ids(keys, order(labels.task)) if order else image_ids(keys)
-    repeats = isinstance(asked, GoldColumns) and labels.task == "captions" and (repeats or asked.repeats)
+    path, gold = labels.path, asked if isinstance(asked, GoldColumns) else None
+    repeats = gold is not None and labels.task == "captions" and (repeats or gold.repeats)
     # An id with a space is a stray line of text, unless that is how this dataset names its images.
-    spaces_are_usual = sum(" " in key.strip() for key in keys) > len(keys) / 2
+    spaces_are_usual = sum(" " in row.key for row in rows) > len(rows) / 2
     problems: list[str] = []
     untidy = []
     several: dict[str, list[str]] = {}
-    for image_id, row in zip(ids, rows, strict=True):
-        assert not isinstance(row.value, Missing)
+    first_cells: dict[str, Cell] = {}
+    for line, image_id, cell in rows:
         if not image_id:
             problem: str | None = "the id is empty. Fill it in, or remove the line."
         elif not image_id.isprintable() or (" " in image_id.rpartition("/")[2] and not spaces_are_usual):
             problem = f"{excerpt(image_id)} is not an id. If it continues the text above, put that text in quotes."
         elif image_id in labels.lines and not repeats:
+            # With a row an image, a study's gold stands in each of its rows.
+            if gold and gold.has_flags and cell == first_cells[image_id]:
+                continue
             problem = f"the id {excerpt(image_id)} is repeated from line {labels.lines[image_id]}. Keep one row."
-            problem += "" if problems else _allowing_repeats(labels, asked)
+            problem += _allowing_repeats(labels, gold) if gold and not problems else ""
         else:
             if labels.task == "concepts":
-                concepts = labels.values[image_id] = list(dict.fromkeys(concepts_in(row.value, labels.free_labels)))
+                concepts = labels.values[image_id] = list(dict.fromkeys(concepts_in(cell, labels.free_labels)))
                 problem = value_problem(concepts, labels.free_labels)
+                if isinstance(cell, str) and cell.strip() and not all(map(str.strip, cell.split(";"))):
+                    untidy.append(line)
             else:
-                problem = _add_captions(labels, several, image_id, row.value, is_gold)
-            labels.lines.setdefault(image_id, row.line)
-            if row.group:
-                labels.groups.setdefault(image_id, row.group)
+                problem = _add_captions(labels, several, image_id, cell, gold is not None)
+            labels.lines.setdefault(image_id, line)
+            first_cells.setdefault(image_id, cell)
         if problem:
-            problems.append(f"{path}, line {row.line}: {problem}")
-        elif labels.task == "concepts" and row.text.strip() and not all(map(str.strip, row.text.split(";"))):
-            untidy.append(row.line)
+            problems.append(f"{path}, line {line}: {problem}")
     if not problems and (problem := words_problem(several.values())):
         problems.append(f"{path}, line {labels.lines[next(iter(several))]}: {problem}")
     refuse(problems)
@@ -173,14 +223,12 @@ def _add_captions(
     return references_problem(texts)
 
 
-def _allowing_repeats(labels: LabelFile, asked: RunColumns | GoldColumns) -> str:
-    if isinstance(asked, RunColumns):
-        return ""
-    if asked.has_flags and len(labels.splits) > 1:
-        return f" Or choose one of its splits, {some(list(map(excerpt, labels.splits)))}, with --split."
+def _allowing_repeats(labels: LabelFile, gold: GoldColumns) -> str:
+    if gold.has_flags and len(labels.splits) > 1:
+        return f" Or choose one of its splits, {quoted(labels.splits)}, with --split."
     if labels.task == "concepts":
         return ""
-    if not asked.has_flags:
+    if not gold.has_flags:
         return ' Several references go into one cell, as ["the first", "the second"].'
     return " If each row is a reference of that image, pass --several-references."
 
@@ -225,63 +273,4 @@ def words_problem(lists: Iterable[Sequence[str]]) -> str | None:
         longest = max(longest, texts, key=len)
     if len(longest) <= 5:
         return None
-    return f"the lists hold single words, such as {some(list(map(excerpt, longest)))}. Join each into one caption."
-
-
-def read_ids(path: Path) -> list[str]:
-    """The ids of an ids.csv, in its order: a header, and rows with or without an empty value."""
-    columns, text = label_columns("captions"), table_text(path)
-    lines = enumerate((re.split("[\t,;|]", line.strip(' \t,;|"')) for line in text.split("\n")), 1)
-    body = [
-        (line, cells) for line, cells in lines if cells[0] not in ("", "sep=") and columns.key_among(cells[:1]) is None
-    ]
-    # The table reader needs a second column, which this file may lack.
-    is_list = all(len(cells) == 1 for _, cells in body)
-    rows = [Row(line, cells[0], "") for line, cells in body] if is_list else read_table(path, columns).rows
-    if not rows:
-        raise InputError(f"{path} has no rows. Expected an id a line.")
-    rows = [Row(row.line, row.key, "") for row in rows]
-    return list(checked_labels(LabelFile(path, "captions", {}, {}), rows, RunColumns()).values)
-
-
-def read_concept_names(path: str | Path) -> dict[str, str]:
-    """Each CUI's name, where it has one."""
-    path = Path(path)
-    names: dict[str, str] = {}
-    problems, renamed = [], []
-    rows = read_table(path, NAME_COLUMNS).rows
-    for row in rows:
-        cui, name = row.key.strip().upper(), row.text.strip()
-        if not CUI.fullmatch(cui):
-            problems.append(
-                f"{path}, line {row.line}: {excerpt(row.key)} is not a CUI. Expected {NAME_COLUMNS.header}."
-            )
-        elif name.lower() not in ("", _NO_NAME) and names.setdefault(cui, name) != name:
-            renamed.append(row.line)
-    refuse(problems)
-    if not any(row.text.strip() for row in rows):
-        raise InputError(f"Every name in {path} is empty. Expected rows of {NAME_COLUMNS.header}.")
-    if renamed:
-        warn(f"{at_lines(path, renamed)}: a second name for a CUI. The first name is used.")
-    return names
-
-
-def _task_of(table: Table, path: Path, columns: Columns, free_labels: bool) -> str:
-    asked, named = columns.task, columns.task_of(next(iter(table.columns), None))
-    texts = [row.text for row in table.rows]
-    seen = task_by_content(texts)
-    if free_labels and columns.run and seen == "captions" and not (asked or named):
-        known, sample = columns.run.vocabulary(), [concepts_in(text, free=True) for text in sample_of(texts)]
-        seen = (
-            "concepts"
-            if 2 * sum(any(each.upper() in known for each in labels) for labels in sample) > len(sample)
-            else seen
-        )
-    if asked and named == seen and seen not in (asked, None):
-        raise InputError(f"{path} holds {seen}, where {asked} are expected. Check the file's name and --task.")
-    task = asked or (named if named == "concepts" else seen or named)
-    if task is None and all(isinstance(row.value, Missing) for row in table.rows):
-        _with_values(table.rows, path)
-    if task is None:
-        raise InputError(f"Every value in {path} is empty, so it could hold captions or concepts. Choose with --task.")
-    return task
+    return f"the lists hold single words, such as {quoted(longest, 5)}. Join each into one caption."

@@ -13,8 +13,13 @@ def excerpt(text: str, length: int = 60) -> str:
 
 
 def some(items: Sequence[object], count: int = 5) -> str:
+    """The first few, and how many more there are."""
     more = f" and {len(items) - count:,} more" if len(items) > count else ""
     return ", ".join(map(str, items[:count])) + more
+
+
+def quoted(names: Sequence[str], count: int = 20) -> str:
+    return some(list(map(excerpt, names)), count)
 
 
 def counted(number: int, noun: str) -> str:

@@ -1,50 +1,58 @@
-"""A file's rows, whatever its format."""
+"""A file as a table, whatever its format."""
 
 import gc
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from ...errors import InputError
 from .tables.columns import Columns, GoldColumns, label_columns
-from .tables.delimited import named_records, read_delimited
-from .tables.json_rows import documents_in, is_json, named_objects, read_objects
-from .tables.parquet_rows import read_parquet
-from .tables.rows import NamedRow, Table
+from .tables.delimited import read_delimited
+from .tables.held import held_table, read_parquet
+from .tables.json_rows import is_json, read_json_table
+from .tables.table import Table, loose
 from .text import read_text
+from .values import Cell
 
 
-def read_table(path: Path, columns: Columns) -> Table:
-    """The id and the value of each row."""
-    if path.suffix == ".parquet" and columns.gold:
-        table = read_parquet(path, columns)
-    elif not (text := table_text(path)) or text.isspace():
-        raise InputError(f"{path} is empty. Expected rows of {columns.header}.")
-    elif is_json(text):
-        table = read_objects(documents_in(text, path, columns), text, path, columns)
-    else:
-        table = read_delimited(text, path, columns)
-    if not table.rows:
-        raise InputError(f"{path} has no rows. Expected rows of {columns.header}.")
+def read_table(source: object, columns: Columns) -> Table:
+    """`source` is a file's `Path`, or predictions in memory."""
+    with without_garbage_collection():
+        if not isinstance(source, Path):
+            table = held_table(source, columns)
+        elif source.suffix == ".parquet":
+            table = read_parquet(source)
+        elif not (text := table_text(source)) or text.isspace():
+            raise InputError(f"{source} is empty. Expected rows of {columns.header}.")
+        else:
+            table = read_json_table(text, source, columns) if is_json(text) else read_delimited(text, source, columns)
+    if not len(table):
+        raise InputError(f"{table.path} has no rows. Expected rows of {columns.header}.")
     return table
 
 
-def read_rows(path: str | Path, header: Columns | None = None) -> list[NamedRow]:
-    """Every cell of a table with a header, or of JSON objects, by its column's name. No column need hold ids.
+def read_named_table(path: Path, header: Columns | None = None, wanted: str | None = None) -> Table:
+    """A table whose columns all have names. None of them need hold ids.
 
-    Below a title, the header is found by the names in `header`, or else by the usual ones of an id and a caption.
+    Below a title, the header is found by the names in `header`, or else by the usual ones and those in `wanted`.
     """
-    path, columns = Path(path), label_columns(None, GoldColumns(by_line=True, has_flags=False))
-    text = table_text(path)
-    with without_garbage_collection():
-        if is_json(text):
-            rows = named_objects(documents_in(text, path, columns), text, path, columns)
-        else:
-            rows = named_records(text, path, header or label_columns(None)) if text.strip() else []
-    if not rows:
-        raise InputError(f"{path} has no rows. Expected a line that names the columns, and a row an image below it.")
-    return rows
+    usual = label_columns(None, GoldColumns(wanted, by_line=True, has_flags=False))
+    columns = replace(header, asked=usual.asked) if header else replace(usual, header="named columns")
+    table = read_table(path, replace(columns, needs_header=True))
+    if table.header_line is None:
+        raise InputError(f'{table.where}: expected an object a row, such as {{"id": …, "report": …}}.')
+    return table
+
+
+def read_rows(path: str | Path, header: Columns | None = None) -> list[tuple[int, dict[str, Cell]]]:
+    """Each row of such a table: its line, and its cells by their columns' names."""
+    table = read_named_table(Path(path), header)
+    for name in table.names:
+        table.check(name)
+    rows = zip(table.lines, *table.cells.values(), strict=True)
+    return [(line, dict(zip(table.cells, map(loose, cells), strict=True))) for line, *cells in rows]
 
 
 def table_text(path: Path) -> str:

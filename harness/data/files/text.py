@@ -1,6 +1,5 @@
 """A file's text, whatever it is packed and encoded in."""
 
-import codecs
 import gzip
 import io
 import lzma
@@ -14,7 +13,7 @@ from typing import IO
 
 import chardet
 
-from ...console import warn
+from ...console import say
 from ...errors import InputError
 from ...limits import MAX_FILE_BYTES
 from .problems import excerpt, some
@@ -22,7 +21,6 @@ from .problems import excerpt, some
 ZIP_START = (b"PK\x03\x04", b"PK\x05\x06")
 ARCHIVE_ERRORS = (zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, ValueError, OSError)
 _SAVE_AGAIN = 'Save it as UTF-8 (in a spreadsheet: "CSV UTF-8").'
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 
 
 def read_text(path: Path) -> str:
@@ -107,22 +105,17 @@ def _decode(content: bytes, path: Path) -> str:
     except UnicodeDecodeError as error:
         line = _line_at_end(content[: error.start].decode(encoding, "replace"))
         raise InputError(f"{path}, line {line}: not valid {encoding.upper()}. {_SAVE_AGAIN}") from None
-    if encoding == "cp1252" and (unsure := re.search(r"[!-~]{0,20}[^\x00-\x7f]\S{0,20}", text)):
-        example = f"line {_line_at_end(text[: unsure.start()])}: {excerpt(unsure[0])}"
-        warn(
-            f"{path} is not UTF-8 and was read as Windows-1252 ({example}). If that looks wrong, it has another "
-            f"encoding, or was joined from files with different ones. {_SAVE_AGAIN}"
-        )
+    if not encoding.startswith(("ascii", "utf")) and (word := re.search(r"[!-~]{0,20}[^\x00-\x7f]\S{0,20}", text)):
+        example = f"line {_line_at_end(text[: word.start()])}: {excerpt(word[0])}"
+        say(f"note: {path} was read as {encoding.upper()} ({example}). Does that look wrong? {_SAVE_AGAIN}")
     return text
 
 
 def encoding_of(content: bytes) -> str:
-    """One of those that we read. GB18030 competes, so that Chinese text is refused and not taken for Western."""
-    found = chardet.detect(
-        content, max_bytes=len(content) + 1, include_encodings=[*_ENCODINGS, "gb18030"], no_match_encoding="utf-8"
-    )
-    name = codecs.lookup(found["encoding"] or "utf-8").name
-    return name if name in _ENCODINGS else "utf-8"
+    """The encoding's name, in lower case."""
+    # These two are written in ASCII, so a caption such as "CD3 +ABCDEFGH-" would pass for them.
+    found = chardet.detect(content, max_bytes=len(content) + 1, exclude_encodings=["utf-7", "hz"])
+    return (found["encoding"] or "utf-8").lower()
 
 
 def _line_at_end(text: str) -> int:

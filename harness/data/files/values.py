@@ -18,6 +18,7 @@ _IMAGE_FILE = re.compile(r"\.(jpe?g|png|tiff?|bmp|webp|gif)$", re.IGNORECASE)
 _CONCEPT = re.compile(r"""[^\s;,|\[\]{}()'"]+""")
 _PRINTED_TYPE = re.compile(r"(?:(?:FROZEN)?SET|ARRAY|NP\.STR_)\(|DTYPE=[^)]*\)")
 _PROSE = re.compile(r"[^\W\d_]{2}\S*\s+\S*[^\W\d_]|[^\x00-\x7f]{4}")
+_FILE_OR_NUMBER = re.compile(r"\w\.[A-Za-z]{3,5}\b|\d\s*$")
 _STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
 # An array prints no commas between its strings.
 _LIST = re.compile(rf"\s*+[\[(]\s*+(?:(?:{_STRING.pattern})\s*+,?\s*+)*+[\])]\s*+")
@@ -113,3 +114,10 @@ def could_predict(cells: Sequence[str]) -> str | None:
 def are_numbers(cells: Sequence[str]) -> bool:
     sample = sample_of(cells)
     return bool(sample) and all(re.fullmatch(r"[-+.0-9e]*[0-9]", cell.strip()) for cell in sample)
+
+
+def are_descriptions(cells: Sequence[str]) -> bool:
+    """Whether a column named for images holds phrases such as "Chest, two views", and not their files or ids."""
+    sample = sample_of(cells)
+    phrases = sum(bool(_PROSE.search(cell)) and not _FILE_OR_NUMBER.search(cell) for cell in sample)
+    return 2 * phrases > len(sample)

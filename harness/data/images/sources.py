@@ -67,6 +67,10 @@ class ImageSource:
         """The ids whose images are all there."""
         return self.names
 
+    def loose_files(self) -> Iterable[str]:
+        """The path of each image that is a file of its own, and not inside a zip or a shard."""
+        return ()
+
     def start_of(self, name: str) -> bytes:
         raise NotImplementedError
 
@@ -105,7 +109,7 @@ class ImageSource:
             found = self.file_digests(ids)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read ({error.strerror}). Replace the file.") from None
-        # Release 0.1 showed these wrongly, so nothing that it made of them may be reused.
+        # Pillow alone drops some of their bits, so their digests say that all were used.
         for index in self._beyond_pillow(ids, found):
             found[index] = digest(found[index], "all bits")
         return found
@@ -189,6 +193,9 @@ class Folder(ImageSource):
         # The layout has chosen this folder, so its own images go before any below it.
         own = [] if self._at_any_depth else os.listdir(self.name)
         return self._by_id(own if any(map(id_of_file, own)) else self.files)
+
+    def loose_files(self) -> Iterable[str]:
+        return map(self.place, self.names)
 
     def start_of(self, name: str) -> bytes:
         return start_of_file(os.path.join(self.name, name))
@@ -297,6 +304,9 @@ class Merged(ImageSource):
 
     def place(self, image_id: str) -> str:
         return self._holder(image_id).place(image_id)
+
+    def loose_files(self) -> Iterable[str]:
+        return (path for source in self._sources for path in source.loose_files())
 
     def _holder(self, image_id: str) -> ImageSource:
         return next(source for source in self._sources if image_id in source.names)

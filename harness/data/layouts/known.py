@@ -14,9 +14,10 @@ from .discovery import Discovery, discover, first_image
 from .label_reader import LabelReader
 from .naming import SPLITS, Share, is_usual, share_of_path, words_in
 from .parquet import find_shards
-from .studies import TABLE_NAMES, StudyTable, table_in
+from .studies import StudyTable
+from .study_files import TABLE_NAMES, studies_in
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".gz")
+_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", ".jsonl", ".gz", ".parquet")
 _NAMES_FILES = ("*cui_mapping.[cC][sS][vV]", "*cui_names.[cC][sS][vV]")
 _SPELLINGS = {"valid": ("valid", "validation", "val")}
 _PREFIX_2023 = "ImageCLEFmedical_Caption_2023"
@@ -26,7 +27,8 @@ _LOOKED_FOR = f"""Looked for:
   the organizers' evaluator: valid/captions.csv, valid/images/ and test/ids.csv
   ROCOv2, 2024: valid_captions.csv and valid/ or valid_images.zip, or data/validation-*.parquet
   2023: {_PREFIX_2023}_caption_prediction_valid_labels.csv
-  studies: annotation.json or studies.csv, with ids, image paths, text and labels"""
+  studies: annotation.json or studies.csv, with ids, image paths, text and labels; or indiana_reports.csv
+  an image folder: train/metadata.jsonl or metadata.csv, with file_name"""
 
 Files = dict[str, tuple[Path, ...]]
 """Whichever exist of captions, concepts, manual_concepts, images and ids. Only shards and images come in several."""
@@ -34,6 +36,8 @@ Files = dict[str, tuple[Path, ...]]
 
 @dataclass
 class Layout:
+    """Where a dataset keeps each kind of file for each split."""
+
     name: str
     splits: dict[str, Files]
     edition: str | None = None
@@ -44,12 +48,14 @@ class Layout:
     """The paths that may hold several splits or both tracks, each with what its name says."""
     other_track: Path | None = None
     table: StudyTable | None = None
-    """Where one file holds every split. It then stands for each kind of file."""
+    """Where a table holds the studies of every split. It then stands for each kind of file."""
+    is_challenge: bool = True
+    """Whether it is one of the organizers' layouts, in which a blank reference is scored like any other."""
 
     @property
     def files(self) -> list[Path]:
         paths = [path for files in self.splits.values() for paths in files.values() for path in paths]
-        return paths + ([self.names] if self.names else [])
+        return [*paths, *(self.table.paths if self.table else []), *([self.names] if self.names else [])]
 
     def has_tasks_apart(self, split: str) -> bool:
         """Whether each task came in a folder of its own, and so with ids of its own."""
@@ -135,8 +141,8 @@ def find_layout(root: Path, reader: LabelReader) -> Layout:
         skipped = [root / "images"] if any((root / name).is_file() for name in TABLE_NAMES) else []
         found = discover(home, reader, known, lambda path: path in skipped or bool(_labelled(_named_splits(path))))
         _add_discovered(layout, found, home)
-    if not _labelled(layout.splits) and (table := table_in(root)):
-        return _table_layout(table, reader)
+    if not _labelled(layout.splits) and (studies := studies_in(root)):
+        return _table_layout(studies, reader)
     if not layout.synthetic:
         _add_dicom_folders(layout, root)
     layout.splits = {split: layout.splits[split] for split in SPLITS if layout.splits.get(split)}
@@ -148,10 +154,13 @@ def find_layout(root: Path, reader: LabelReader) -> Layout:
 
 def _table_layout(path: Path, reader: LabelReader) -> Layout:
     table = reader.table(path)
-    name = path.parent.name if path.name.lower() in TABLE_NAMES else path.stem
-    layout = Layout(name, {split: dict.fromkeys(table.fields(split), (path,)) for split in table.splits}, table=table)
+    is_named_by_folder = path.is_dir() or path.name.lower() in TABLE_NAMES
+    splits = {split: dict.fromkeys(table.fields(split), (table.file_of(split),)) for split in table.splits}
+    edition = "reports" if path.is_file() or table.has_reports else None
+    layout = Layout(table.folder.name if is_named_by_folder else path.stem, splits, edition, table=table)
+    layout.is_challenge = False
     # Not in its subfolders, which may be one for each study.
-    named = (each for name in _NAMES_FILES for each in sorted(path.parent.glob(name)))
+    named = (each for name in _NAMES_FILES for each in sorted(table.folder.glob(name)))
     layout.names = next((each for each in named if not is_hidden(each.name)), None)
     return layout
 
@@ -169,9 +178,12 @@ def _add_dicom_folders(layout: Layout, root: Path) -> None:
 
 def _shards(root: Path, is_required: bool) -> dict[str, Files]:
     """Beside label files, a Parquet file may be anything of the user's."""
-    with suppress(*() if is_required else (InputError,)):
+    try:
         return find_shards(root)
-    return {}
+    except InputError:
+        if is_required:
+            raise
+        return {}
 
 
 def _add_discovered(layout: Layout, found: Discovery, home: Path) -> None:
@@ -231,7 +243,9 @@ def _nearby(root: Path) -> str:
 
 
 def what_was_found(root: Path, unplaced: list[Path]) -> str:
-    entries = sorted(path.name + "/" * path.is_dir() for path in root.iterdir() if not is_hidden(path.name))
+    entries = sorted(
+        f"{path.name}/" if path.is_dir() else path.name for path in root.iterdir() if not is_hidden(path.name)
+    )
     lines = [f"Found: {some(entries, 12) or 'nothing'}."]
     lines += [f"Neither the name nor the ids of {path} say which split it holds." for path in unplaced]
     if first_image(root) or _holds_dicom(root, "images"):

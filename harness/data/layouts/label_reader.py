@@ -6,6 +6,7 @@ from typing import Any
 
 from ...disk.writing import digest_bytes
 from ..files import LabelFile, read_concept_names, read_labels
+from ..files.tables.columns import NO_COLUMN, GoldColumns
 from ..storage import Storage
 from .parquet import is_shard, read_shard_labels
 from .studies import StudyTable
@@ -28,13 +29,20 @@ class LabelReader:
                 self._read[first, task] = read_shard_labels(paths, task, free_labels)
                 self.digests |= zip(paths, self._workspace.fingerprints.of(paths), strict=True)
             else:
-                self._read[first, task] = read_labels(first, task, free_labels=free_labels)
+                self._read[first, task] = read_labels(first, task, self._gold_columns, free_labels=free_labels)
                 self.digests[first] = digest_bytes(first.read_bytes())
         return self._read[first, task]
 
+    @property
+    def _gold_columns(self) -> GoldColumns:
+        declared = self._about.get("columns")
+        patient = declared.get("patient") if isinstance(declared, Mapping) else None
+        return GoldColumns(group=None if patient is None else str(patient) or NO_COLUMN, has_flags=False)
+
     def table(self, path: Path) -> StudyTable:
+        """`path` is a table of studies, or an image folder."""
         table = StudyTable(path, self._about)
-        self.digests[path] = self._workspace.fingerprints.of([path])[0]
+        self.digests |= zip(table.paths, self._workspace.fingerprints.of(table.paths), strict=True)
         return table
 
     def names(self, path: Path) -> dict[str, str]:

@@ -15,12 +15,11 @@ from ...console import warn
 from ...disk.writing import read_json
 from ...errors import InputError
 from ..files.labels import LabelFile, checked_labels
-from ..files.problems import some
+from ..files.problems import at_lines, some
 from ..files.tables.rows import Row
-from ..files.values import image_id_in
+from ..files.values import image_id_in, image_ids
 from ..images.sources import ImageSource
 from .naming import split_in_path, words_in
-from .studies import warn_of_missing_gold
 
 if TYPE_CHECKING:
     from pyarrow import Array, RecordBatch, Table
@@ -144,9 +143,12 @@ def read_shard_labels(shards: Sequence[Path], task: str, free_labels: bool = Fal
     references: dict[str, list[str]] = {}
     for shard in shards:
         cells = _cells(shard, _COLUMNS[task])
-        warn_of_missing_gold(shard, [row for row, cell in enumerate(cells, 1) if cell is None], _COLUMNS[task])
+        if empty := [row for row, cell in enumerate(cells, 1) if cell is None]:
+            warn(
+                f"{at_lines(shard, empty)}: {_COLUMNS[task]!r} has no value. As for the organizers, it is an empty one."
+            )
         values = [list(map(_text, cell)) if isinstance(cell, list) else _text(cell) for cell in cells]
-        rows = list(map(Row, itertools.count(1), map(_text, _cells(shard, _ID)), values))
+        rows = list(map(Row, itertools.count(1), image_ids(list(map(_text, _cells(shard, _ID)))), values))
         own = LabelFile(shard, task, labels.values, labels.lines, free_labels=free_labels)
         references |= checked_labels(own, rows).references
     if references:

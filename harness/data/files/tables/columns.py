@@ -1,24 +1,15 @@
-"""Which column holds the id and which the value, told by their names and their content."""
+"""What is known of a file's columns before it is read: the user's flags, and the names to look for."""
 
-import shlex
+import re
 from collections.abc import Callable, Container, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from ....errors import InputError
-from ..problems import excerpt, some
-from ..values import are_numbers, could_predict, image_id_in, sample_of
-from .gold_choice import could_be_gold, describe
-from .names import ABOUT_THE_ROW, FURTHER_ID_NAMES, ID_NAMES, MODEL_INPUT, SPLIT_NAMES, VALUE_NAMES, names_text, role_of
-from .names import plain_name as plain_name
-from .rows import Choice
-from .rows import Row as Row
+from ..problems import excerpt, quoted
+from .names import FURTHER_ID_NAMES, ID_NAMES, VALUE_NAMES, names_text, plain_name
 
-Cells = Callable[[int], list[str]]
-"""From a column's position to its cells."""
-
-
-class BothTasks(InputError):
-    """The file has a column of captions and one of concepts."""
+NO_COLUMN = "none"
+"""In place of a column's name, it says that there is no such column."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +25,9 @@ class RunColumns:
     limit: int | None = None
     vocabulary: Callable[[], Container[str]] = frozenset
     """The dataset's labels in upper case, where they are not CUIs."""
+    keep_thinking: bool = False
+    threshold: float = 0.5
+    """The probability from which a concept counts as predicted."""
 
 
 @dataclass(frozen=True)
@@ -41,15 +35,17 @@ class GoldColumns:
     """What the flags say of a gold file."""
 
     value: str | None = None
-    """One name, or several with commas between them."""
+    """A column, sections to join (a+b), or a column for each reference or label (a,b)."""
     key: str | None = None
     by_line: bool = False
     group: str | None = None
+    """The patients' column."""
     split: str | None = None
     """The split whose rows are wanted."""
     repeats: bool = False
     """Whether the rows of one id are its references."""
     has_flags: bool = True
+    """False for a dataset's own files."""
 
 
 DATASETS_OWN = GoldColumns(has_flags=False)
@@ -58,15 +54,18 @@ DATASETS_OWN = GoldColumns(has_flags=False)
 
 @dataclass(frozen=True)
 class Columns:
-    """The names to look for, in lower case and without punctuation."""
+    """The names by which a header is told from a row, in lower case and without punctuation."""
 
     keys: Sequence[str]
     values: dict[str, str | None]
+    """Each with the task that it implies."""
     header: str
     """A header to recommend."""
     task: str | None = None
     asked: RunColumns | GoldColumns | None = None
     """None for a file that holds neither predictions nor gold."""
+    needs_header: bool = False
+    """Whether the first row names the columns, even if none of its names is known."""
 
     @property
     def run(self) -> RunColumns | None:
@@ -95,11 +94,10 @@ class Columns:
     @property
     def wanted(self) -> list[str]:
         """Every name that a flag gave."""
-        if self.gold:
-            names = [self.gold.key, *(self.gold.value or "").split(","), self.gold.group]
-        else:
-            names = [self.run.key, self.run.value] if self.run else []
-        return [name.strip() for name in names if name]
+        if not (self.asked and (self.has_flags or self.needs_header)):
+            return []
+        group = self.gold.group if self.gold and self.gold.group != NO_COLUMN else None
+        return [name.strip() for name in [self.asked.key, *_parts(self.asked.value), group] if name]
 
     def key_among(self, names: Sequence[str]) -> int | None:
         plain = [plain_name(name) for name in names]
@@ -110,13 +108,6 @@ class Columns:
 
     def task_of(self, name: str | None) -> str | None:
         return self.values.get(plain_name(name or ""))
-
-    def with_defaults(self, key: str | None, prediction: str | None = None, gold: str | None = None) -> "Columns":
-        """For a program's own dump, whose columns are known."""
-        if self.asked is None:
-            return self
-        value = self.asked.value or (prediction if self.run else gold)
-        return replace(self, asked=replace(self.asked, key=self.asked.key or key, value=value))
 
     def refuse_choices(self, where: str) -> None:
         """For rows whose columns have no names."""
@@ -130,129 +121,22 @@ class Columns:
         remedy = f"Add the images' ids, as in {self.header}."
         if self.has_flags:
             remedy = f"Name the ids' column with {self.key_flag}, or pair rows that have no ids with --by-line."
-        return InputError(f"{where}: no id was found among {_listed(names) or 'no members'}. {remedy}")
-
-    def choose(self, names: Sequence[str], cells: Cells, where: str) -> Choice:
-        plain, asked = [plain_name(name) for name in names], self.asked or RunColumns()
-        key = _named(names, asked.key, self.key_flag, where) if asked.key else self._key(names, cells, where)
-        if key is not None and plain.count(plain[key]) > 1 and not asked.key:
-            raise InputError(f"{where}: two columns are named {excerpt(names[key])}. Keep one.")
-        group = split = None
-        if self.gold:
-            group = _named(names, self.gold.group, "--group-column", where) if self.gold.group else None
-            split = next((plain.index(name) for name in SPLIT_NAMES if name in plain), None)
-        if asked.value:
-            parts = asked.value.split(",") if self.gold and asked.value not in names else [asked.value]
-            values = [_named(names, part.strip(), self.value_flag, where) for part in parts]
-            return Choice(key, list(dict.fromkeys(values)), (), group, split)
-        others = [index for index, name in enumerate(plain) if name and index not in (key, group)]
-        if not others:
-            raise InputError(f"{where}: there is only the column {_listed(names)}. Expected {self.header}.")
-        if self.gold:
-            return Choice(key, [self._gold_column(names, others, cells, where)], (), group, split)
-        return self._prediction_column(names, key, others, cells, where)
-
-    def _gold_column(self, names: Sequence[str], others: list[int], cells: Cells, where: str) -> int:
-        if len(others) > 1:
-            described = [describe(index, names[index], cells(index), self.values) for index in others]
-            found = could_be_gold(described, self.task, not self.has_flags)
-            others = [each.index for each in found]
-            if self.task is None and {"captions", "concepts"} <= {each.task for each in found}:
-                raise BothTasks(f"{_doubt(names, others, where)} Choose with --task.")
-        remedy = f"Keep only {self.header}."
-        if len(others) > 1:
-            if self.has_flags:
-                both = shlex.quote(",".join(names[index].strip() for index in others[:2]))
-                remedy = f"Choose with --gold-column. Several references an image are given as --gold-column {both}."
-            raise InputError(f"{_doubt(names, others, where)} {remedy}")
-        if role_of(names[others[0]]) == "input":
-            remedy = "If it holds the gold, say so with --gold-column." if self.has_flags else remedy
-            raise InputError(f"{where}: {excerpt(names[others[0]])} is named as a model's input, not as gold. {remedy}")
-        return others[0]
-
-    def _prediction_column(
-        self, names: Sequence[str], key: int | None, others: list[int], cells: Cells, where: str
-    ) -> Choice:
-        plain = [plain_name(name) for name in names]
-        known = [index for index in others if plain[index] in self.values]
-        unknown = [index for index in others if index not in known and not MODEL_INPUT.fullmatch(plain[index])]
-        tasks = {index: self.values[plain[index]] for index in known}
-        guessed = {index: could_predict(cells(index)) for index in unknown} if self.run else {}
-        is_about = {index: bool(ABOUT_THE_ROW.fullmatch(plain[index])) for index in guessed}
-        tasks |= {index: task for index, task in guessed.items() if task and not is_about[index]}
-        found = sorted(i for i, task in tasks.items() if None in (task, self.task) or task == self.task)
-        found = found or known or others
-        if len(found) > 1:
-            both = {tasks.get(index) for index in found} == {"captions", "concepts"}
-            remedy = "Choose with --column." if self.run else f"Keep only {self.header}."
-            remedy = "Choose with --task." if both and len(found) == 2 else remedy
-            raise InputError(f"{_doubt(names, found, where)} {remedy}")
-        spare = [
-            names[index]
-            for index, task in guessed.items()
-            if index not in found and plain[index] not in self.keys
-            if (task if is_about[index] else task is None and not are_numbers(cells(index)))
-        ]
-        return Choice(key, found, spare)
-
-    def _key(self, names: Sequence[str], cells: Cells, where: str) -> int | None:
-        plain = [plain_name(name) for name in names]
-        named = [plain.index(name) for name in self.keys if name in plain]
-        if not named and not self.by_line:
-            raise self.without_id(names, where)
-        if len(named) < 2:
-            return next(iter(named), None)
-
-        def usual(indices: list[int]) -> list[int]:
-            return [index for index in indices if plain[index] not in FURTHER_ID_NAMES] or indices
-
-        ids = {index: [image_id_in(cell) for cell in sample_of(cells(index))] for index in named}
-
-        def fitting(known: Container[str]) -> list[int]:
-            return usual([index for index in named if 2 * sum(each in known for each in ids[index]) > len(ids[index])])
-
-        fit = fitting(self.run.known_ids()) if self.run else []
-        first, *others = fit or usual(named)
-        # In COCO's files and many others, `id` only numbers the rows.
-        numbers_rows = plain[first] == "id" and are_numbers(ids[first])
-        if numbers_rows and others and (fit or plain[others[0]] in ("imageid", "imgid")):
-            first, *others = others
-        if self.gold and self.has_flags:
-            # A run's ids would fit either column, so the wrong one would go unnoticed.
-            fit = fitting(set(map(image_id_in, cells(first))))
-            others = [index for index in others if index in fit]
-        if fit and (rival := next((index for index in others if ids[index] != ids[first]), None)) is not None:
-            raise InputError(
-                f"{where}: {excerpt(names[first])} and {excerpt(names[rival])} name different images. "
-                f"Choose with {self.key_flag}."
-            )
-        return first
+        return InputError(f"{where}: no id was found among {quoted(names) or 'no members'}. {remedy}")
 
 
-def _listed(names: Sequence[str]) -> str:
-    return some([excerpt(name) for name in names], 20)
-
-
-def _doubt(names: Sequence[str], found: list[int], where: str) -> str:
-    return f"{where}: any of {_listed([names[index] for index in found])} could be meant."
-
-
-def _named(names: Sequence[str], wanted: str, flag: str, where: str) -> int:
-    found = [index for index, name in enumerate(names) if name.strip() == wanted]
-    found = found or [index for index, name in enumerate(names) if plain_name(name) == plain_name(wanted)]
-    if len(found) != 1:
-        raise InputError(f"{where}: {flag} {wanted} must name exactly one of the columns: {_listed(names)}.")
-    return found[0]
+def _parts(value: str | None) -> list[str]:
+    return re.split("[,+]", value) if value else []
 
 
 def label_columns(
     task: str | None, asked: RunColumns | GoldColumns | None = None, free_labels: bool = False
 ) -> Columns:
+    """The usual names of an id and of a caption or concepts, and those that the flags give."""
     values = {name: kind for kind, names in VALUE_NAMES.items() for name in names.split()}
-    values |= dict.fromkeys(["label", "labels"], "concepts") if free_labels else {}
+    values |= dict.fromkeys(["label", "labels", "findinglabels", "predictedlabels"], "concepts") if free_labels else {}
     keys = [*ID_NAMES, *FURTHER_ID_NAMES]
     if asked and asked.value:
-        for name in [asked.value, *asked.value.split(",")]:
+        for name in [asked.value, *_parts(asked.value)]:
             values.setdefault(plain_name(name), None)
     if asked and asked.key:
         keys.insert(0, plain_name(asked.key))

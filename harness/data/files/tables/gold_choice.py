@@ -1,72 +1,118 @@
-"""Which of a gold file's columns holds the gold, and not a prediction, a question or a detail of the row."""
+"""Which column holds the gold: the one whose name says so, or the only one. Anything else is refused."""
 
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import shlex
+from collections.abc import Sequence
 
-from ..values import could_predict, listed, sample_of
-from .names import plain_name, role_of
+from ....errors import InputError
+from ..problems import excerpt, quoted
+from ..sections import sections_named
+from ..values import are_numbers, could_predict
+from .columns import Columns, GoldColumns
+from .label_flags import label_flag_columns
+from .names import FURTHER_ID_NAMES, ID_NAMES, SPLIT_NAMES, names_patients, plain_name, role_of
+from .nested import assistants_turn
+from .table import Table
 
-_TASKS = ("captions", "concepts")
+# In a table of published figures, "Reference" is the article.
 _CITATION = re.compile(r"\bet al\b|\bdoi\b|https?://|\bPMC\d|\bPMID\b|\b(19|20)\d\d;\s?\d", re.IGNORECASE)
-# An organ or a class goes by these names too.
-_VAGUE = ("target", "targets", "actual", "true", "expected")
-_CLASS_NAMES = ("label", "tag", "response", "report", "sentence")
 
 
-@dataclass
-class Column:
-    index: int
-    name: str
-    role: str | None
-    content: str | None
-    """captions, concepts or words (single ones). None for numbers, paths, codes and nothing."""
-    task: str | None
-    repetitive: bool
-
-    @property
-    def is_text(self) -> bool:
-        return self.content in _TASKS
+class BothTasks(InputError):
+    """The file has a column of captions and one of concepts."""
 
 
-def describe(index: int, name: str, cells: Sequence[str], known: Mapping[str, str | None]) -> Column:
-    sample = [";".join(listed(cell) or [cell]) for cell in sample_of(cells)]
-    content, plain, role = could_predict(sample), plain_name(name), role_of(name)
-    if content is None and 2 * sum(bool(re.fullmatch(r"[^\d/\\_]+", cell)) for cell in sample) > len(sample):
-        content = "words"
-    if role in ("reference", "hint") and 2 * sum(bool(_CITATION.search(cell)) for cell in sample) > len(sample):
-        role = "detail"
-    if role is None and plain in known:
-        role = "value"
-    elif role == "value" and plain not in known and content not in _TASKS:
-        role = None if content is None or plain in _CLASS_NAMES else role
-    task = "concepts" if content == "concepts" else known.get(plain) or (content if content in _TASKS else None)
-    repetitive = len(sample) > 2 and len(set(sample)) <= max(1, len(sample) // 10)
-    return Column(index, name, role, content, task, repetitive)
+def is_candidate(name: str, gold: GoldColumns) -> bool:
+    """The columns of ids, of the split and of the patient are known to be no gold."""
+    is_chosen = plain_name(name) == plain_name(gold.group or "")
+    return not (is_chosen or names_patients(name) or plain_name(name) in (*SPLIT_NAMES, *ID_NAMES, *FURTHER_ID_NAMES))
 
 
-def could_be_gold(columns: list[Column], task: str | None, is_datasets: bool) -> list[Column]:
-    """One column where there is no doubt. In a dataset's own file, a usual name outweighs an unknown one."""
-    fitting = [each for each in columns if None in (task, each.task) or each.task == task]
-    columns = fitting if any(each.is_text or each.role == "value" for each in fitting) else columns
-    named = [each for each in columns if each.role == "value" or (each.role == "reference" and each.content)]
-    named += [each for each in columns if each.role == "hint" and each.is_text]
-    unknown = [each for each in columns if each.role is None and each.is_text and not each.repetitive]
-    found = sorted(named if named and is_datasets else named + unknown, key=lambda each: each.index)
-    if len({each.task for each in found} - {None}) > 1:
+def gold_column(table: Table, others: list[str], columns: Columns) -> list[str]:
+    """One of `others`, a path inside one, or else a column for each label."""
+    found = others if len(others) == 1 else _named_for_gold(table, others, columns)
+    if not found and columns.task != "captions":
+        flags = label_flag_columns(table, others, False)
+        contents = {could_predict(table.sample(name)) for name in others} - {None}
+        if len(flags) > 1 and not (contents & {"concepts"} if columns.task else contents):
+            return flags
+    if len(found) != 1:
+        raise _doubt(table, found or others, columns)
+    (name,) = found
+    role, sample = role_of(name), table.sample(name)
+    if role == "input" and not is_chat(table, name):
+        reason = "is named as a model's input"
+    elif role == "prediction" and columns.has_flags:
+        reason = "is named as a prediction"
+    elif (
+        role in ("vague", None) and columns.has_flags and len(sample) > 2 and len(set(sample)) == 1 and " " in sample[0]
+    ):
+        reason = "is the same in every row, as a prompt would be"
+    else:
         return found
-    said = [each for each in found if each.role in ("reference", "hint")]
-    if len(said) == 1 and said[0].role == "reference" and said[0].is_text:
-        is_vague = plain_name(said[0].name) in _VAGUE or said[0].repetitive
-        if not is_vague:
-            return said
-    if len(found) == 1 and (found[0].role in (None, "hint") or found[0].repetitive):
-        # Nothing speaks for it, so any other text is a doubt.
-        others = [each for each in columns if each.role in ("detail", "prediction") and each.is_text]
-        return found + [each for each in others if not each.repetitive]
-    rest = [
-        each
-        for each in columns
-        if each.is_text or each.role in ("reference", "prediction") or (each.content and each.role != "detail")
-    ]
-    return found or rest or columns
+    remedy = "If it holds the gold, say so with --gold-column." if columns.has_flags else f"Expected {columns.header}."
+    raise InputError(f"{table.where}: {excerpt(name)} {reason}. {remedy}")
+
+
+def is_chat(table: Table, name: str) -> bool:
+    return assistants_turn(table.first_filled(name)) is not None
+
+
+def nested_labels(table: Table, names: Sequence[str]) -> list[str]:
+    """The paths such as Description.Caption, whose last name says what they hold."""
+    paths = [path for name in names if role_of(name) in (None, "detail") for path in table.paths_in(name)]
+    named = [path for path in paths if role_of(path.rpartition(".")[2]) in ("labels", "reference")]
+    return list(filter(None, (table.find(path) for path in named if not re.search(r"\.\d+\.", path))))
+
+
+def _named_for_gold(table: Table, others: list[str], columns: Columns) -> list[str]:
+    """Every column that could be meant. A name such as `text` says too little to outweigh an unknown one."""
+    roles = {name: _role(table, name) for name in others}
+    contents = {name: could_predict(table.sample(name)) for name in others if roles[name] not in ("detail", "input")}
+    tasks = {name: seen if seen == "concepts" else columns.task_of(name) or seen for name, seen in contents.items()}
+    if columns.task is None and {"captions", "concepts"} <= {tasks[n] for n in tasks if roles[n] != "prediction"}:
+        both = [name for name in tasks if tasks[name] and roles[name] != "prediction"]
+        raise BothTasks(f"{table.where}: any of {quoted(both)} could be meant. Choose with --task.")
+    fitting = [name for name in tasks if None in (columns.task, tasks[name]) or tasks[name] == columns.task]
+    references = [name for name in fitting if roles[name] == "reference"]
+    if len(references) == 1 and contents[references[0]]:
+        return references
+    named = [name for name in fitting if roles[name] in ("reference", "labels")]
+    vague = [name for name in fitting if roles[name] == "vague" and tasks[name]]
+    if not named and columns.task != "concepts":
+        named = nested_labels(table, others) or [name for name in others if is_chat(table, name) and not vague]
+    unknown = [name for name in fitting if roles[name] is None and contents[name]]
+    rivals = unknown if vague and not named and columns.has_flags else []
+    return sorted({*named, *vague, *rivals}, key=table.names.index)
+
+
+def _role(table: Table, name: str) -> str | None:
+    """What its name says, unless the content belies it."""
+    role = role_of(name)
+    if role not in ("reference", "labels", "vague"):
+        return role
+    sample = table.sample(name)
+    citations = sum(bool(_CITATION.search(text)) for text in sample) if role != "labels" else 0
+    if are_numbers(sample) or 2 * citations > len(sample):
+        return "detail"
+    if (
+        role == "labels"
+        and not re.search("cui|concept|label", plain_name(name))
+        and could_predict(sample) == "concepts"
+    ):
+        return "vague"
+    return role
+
+
+def _doubt(table: Table, names: list[str], columns: Columns) -> InputError:
+    choices = [path for name in names for path in table.paths_in(name) or [name]]
+    sections = [name for name in choices if len(sections_named(name)) == 1]
+    alike = [name for name in choices if re.sub(r"\W*_*\d+$", "", name) == re.sub(r"\W*_*\d+$", "", choices[0])]
+    remedy = "Choose with --gold-column."
+    if not columns.has_flags:
+        remedy = f"Keep only {columns.header}."
+    elif len(set(map(sections_named, sections))) == len(sections) == 2:
+        remedy += f" To score the whole report, join its sections: --gold-column {shlex.quote('+'.join(sections))}"
+    elif len(alike) > 1:
+        remedy += f" Several references an image are given as --gold-column {shlex.quote(','.join(alike))}"
+    return InputError(f"{table.where}: any of {quoted(choices, 40)} could be meant. {remedy}")

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ....console import warn
+from ....console import say
 from ....errors import InputError
 from ..problems import at_lines, excerpt
 from ..values import is_plain_id
@@ -22,18 +22,19 @@ def find_header(top: list[str], columns: Columns) -> tuple[str, Record] | None:
     first_line = next((number for number, line in enumerate(top, 1) if line.strip()), 1)
     found = []
     starts = [re.split(f"[{SEPARATORS}]", line, maxsplit=1)[0] for line in top[:_TOP_LINES]]
-    for number, (line, start) in enumerate(zip(top, starts, strict=False), 1):
+    for number, start in enumerate(starts, 1):
         # A line that starts with an id is a row, even if its caption lists words such as "image" and "text".
         is_row = is_plain_id(start) and plain_name(start) not in (*columns.keys, *columns.values)
         # But the first column may be named blip2.
         may_name = number == first_line and any(top[number:]) and id_shape(start) not in map(id_shape, starts[number:])
         for separator in SEPARATORS if may_name or not is_row else ():
-            for record in split_records(line, separator, number):
+            for record in split_records(top[:number], separator, number - 1):
                 if len(record.cells) < 2 or (is_row and not _could_name(record)):
                     continue
                 names_key = columns.key_among(record.cells) is not None
                 names_value = any(map(columns.names_value, record.cells))
-                if names_key and (names_value or number == first_line):
+                is_wide = len(record.cells) > 2 and _could_name(record)
+                if names_key and (names_value or number == first_line or is_wide):
                     found.append((not names_value, number, separator, record))
                 elif columns.by_line and names_value and number == first_line and _could_name(record):
                     found.append((False, number, separator, record))
@@ -55,7 +56,7 @@ def without_title(records: list[Record], path: Path, columns: Columns) -> list[R
         raise columns.without_id(names, f"{path}, line {above[-1].line}")
     columns.refuse_choices(f"{path}, line 1")
     if above:
-        warn(f"{at_lines(path, [record.line for record in above])}: no id, so taken for a title and skipped.")
+        say(f"note: {at_lines(path, [record.line for record in above])}: no id, so taken for a title and skipped.")
     elif _is_in_doubt(records):
         raise InputError(
             f"{path}, line {records[0].line}: {excerpt(','.join(records[0].cells))} could be a header or a row. "

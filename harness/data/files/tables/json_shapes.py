@@ -7,10 +7,11 @@ from ....errors import InputError
 from ..problems import excerpt, some
 from ..values import is_plain_id, split_name
 from .columns import Columns
-from .dumps import ABSENT, Members, dump_of, follow, is_path
+from .dumps import dump_of
 from .names import SPLIT_NAMES, plain_name
+from .nested import ABSENT, Members, follow, is_path
+from .table import JSON_FORMS
 
-FORMS = 'Write {"some id": "its value", …}, or an object a row such as {"ID": …, "Caption": …}.'
 _WRAPPERS = ("annotations", "results", "data", "rows", "outputs")
 _PARTS = ("train", "valid", "dev", "test", "restval")
 
@@ -70,8 +71,8 @@ def _row(row: object, columns: Columns, where: str) -> Members | Pair:
         return Pair(*row)
     if columns.by_line:
         return Pair(ABSENT, row)
-    remedy = " Or pair rows that have no ids with --by-line." * columns.has_flags
-    raise InputError(f"{where}: no id and value were found. {FORMS}{remedy}")
+    remedy = " Or pair rows that have no ids with --by-line." if columns.has_flags else ""
+    raise InputError(f"{where}: no id and value were found. {JSON_FORMS}{remedy}")
 
 
 def _keyed(key: object, row: Iterable[tuple[str, object]]) -> Members:

@@ -1,0 +1,44 @@
+"""The sections of a radiology report: columns that are named for them, and headings in a prediction."""
+
+import re
+from collections.abc import Sequence
+
+_NAMES = (
+    "findings?|impressions?|conclusions?|indications?|(?:clinical )?history|comparisons?|technique|"
+    "exam(?:ination)?|recommendations?"
+)
+_HEADING = re.compile(
+    # "Findings:" at the start of a line or a sentence, perhaps in bold; or in capitals anywhere; or alone on its line.
+    rf"(?:^|(?<=[.!?;:>]))[ \t#*_-]{{0,20}}(?:\d\. )?\**(?i:({_NAMES}))[ *_]{{0,5}}:[*_]{{0,3}}"
+    r"|(?<=\s)[*_]{0,3}(Findings|FINDINGS|Impressions?|IMPRESSIONS?)[ *_]{0,5}:[*_]{0,3}"
+    rf"|^[ \t#*_]{{0,20}}(?i:({_NAMES}))[ \t*_]{{0,20}}$",
+    re.MULTILINE,
+)
+_SECTION_OF = {"finding": "findings", "impression": "impression", "conclusion": "impression"}
+
+
+def sections_named(column: str) -> tuple[str, ...]:
+    """The sections in a column such as `findings` or `findings+impression`. None if it holds anything else."""
+    parts = [re.findall("findings|impression", part.lower()) for part in column.split("+")]
+    return tuple(name for part in parts for name in part) if all(parts) and "label" not in column.lower() else ()
+
+
+def names_a_report(column: str) -> bool:
+    return "report" in column.lower() or any(map(sections_named, column.split("+")))
+
+
+def matching_sections(text: str, sections: Sequence[str]) -> str:
+    """Those sections of a report, without their headings. A text that has none of them stays as it is."""
+    headings = list(_HEADING.finditer(text))
+    if not headings:
+        return text
+    found: dict[str | None, list[str]] = {}
+    for heading, end in zip(headings, [*(each.start() for each in headings[1:]), len(text)], strict=True):
+        name = heading[heading.lastindex or 0].lower().removesuffix("s")
+        found.setdefault(_SECTION_OF.get(name), []).append(text[heading.end() : end].strip())
+    # A report often begins with its findings, and gives only the impression a heading.
+    if "findings" not in found and (opening := text[: headings[0].start()].strip()):
+        found["findings"] = [opening]
+    if found.keys().isdisjoint(sections):
+        return text
+    return " ".join(part for section in sections for part in found.get(section, []) if part)
