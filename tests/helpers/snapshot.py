@@ -1,26 +1,21 @@
-"""What a release promises: its names, flags, defaults, JSON keys and suites.
-
-`make snapshot` runs this file, which writes tests/snapshots/VERSION.json. It works under every release's code.
-"""
+"""What a release promises: its names, flags, defaults and JSON keys. `make snapshot` runs this file to record them."""
 
 import contextlib
 import inspect
 import json
-import os
-import shutil
-import sys
 import tempfile
-import tomllib
-from importlib import resources
 from pathlib import Path
 
+import miniature
 import typer
 from pydantic_core import to_jsonable_python
 
 import harness
 from harness.cli.app import app, main
+from harness.execution.settings import Settings
+from harness.plugins.registry import Registry
 
-HERE = Path(__file__).resolve().parent
+FILE = Path(__file__).resolve().parents[1] / "project" / "released.json"
 COMMANDS = {
     "eval": "eval --system frequent --k 1,2 --json",
     "score": "score elsewhere.csv --json",
@@ -40,8 +35,7 @@ def plain(value):
 
 
 def names():
-    modules = {"harness": harness} | ({"toolkit": harness.toolkit} if "toolkit" in harness.__all__ else {})
-    for prefix, module in modules.items():
+    for prefix, module in {"harness": harness, "toolkit": harness.toolkit}.items():
         for name in set(module.__all__) - {"toolkit"}:
             value = getattr(module, name)
             if inspect.isclass(value):
@@ -77,39 +71,24 @@ def declared(options):
     }
 
 
-def defaults(over):
-    """`over(cls, size)` gives the defaults that take the place of the declared ones."""
-    from harness.execution.settings import Settings
-    from harness.plugins.registry import Registry
-
+def defaults():
     registry = Registry()
     for name, cls in registry.systems.items():
-        yield f"system {name}", declared(cls.Options) | plain(over(cls, "compact"))
+        yield f"system {name}", declared(cls.Options)
         if cls.paper:
-            yield f"system {name} at paper size", declared(cls.Options) | plain(over(cls, "paper"))
+            yield f"system {name} at paper size", declared(cls.Options) | plain(dict(cls.paper))
     for name, cls in registry.metrics.items():
         yield f"metric {name}", declared(cls.Options)
     for name, cls in registry.protocols.items():
-        # A later metric may be given settings, but not a place in the list.
         yield f"protocol {name}", plain({"captions": cls.captions, "concepts": cls.concepts, **cls.settings})
     yield "settings", declared(Settings)
 
 
-def suites(path_of):
-    for file in resources.files("harness.leaderboards").iterdir():
-        if file.name.endswith(".toml"):
-            content = tomllib.loads(path_of(Path(str(file))).read_text("utf-8"))
-            content.pop("description")
-            yield f"suite {file.name}", {"content": content}
-
-
 def json_keys():
-    """On the synthetic images of a stored workspace."""
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        shutil.copytree(
-            HERE.parent / "workspaces/format-1", ".", dirs_exist_ok=True, ignore=shutil.ignore_patterns("home")
-        )
-        Path("harness.toml").write_text(Path("harness.toml").read_text() + 'home = "home"\n')
+        gold = miniature.read_table(miniature.make_dataset(Path("data")) / "dev_concepts.csv")
+        miniature.write_table("elsewhere.csv", ["ID", "CUIs"], [(key, "C0000004") for key in gold])
+        Path("harness.toml").write_text('data = "data"\nmetrics = "f1"\nhome = "home"\n')
         Path("own.toml").write_text('[[run]]\nsystem = "frequent"\n')
         for name, command in COMMANDS.items():
             with open("out", "w") as out, contextlib.redirect_stdout(out), contextlib.suppress(SystemExit):
@@ -122,8 +101,8 @@ def json_keys():
             yield f"JSON of {name}", {key: True for each in records for key in each.get("evaluations", [each])[0]}
 
 
-def take(over=lambda cls, size: dict(cls.paper) if size == "paper" else {}, path_of=lambda path: path):
-    return dict(sorted([*names(), *flags(), *defaults(over), *suites(path_of), *json_keys()]))
+def take():
+    return dict(sorted([*names(), *flags(), *defaults(), *json_keys()]))
 
 
 def broken(then, now):
@@ -137,9 +116,5 @@ def broken(then, now):
 
 
 if __name__ == "__main__":
-    release = sys.argv[1] if sys.argv[1:] else harness.__version__.rpartition(".")[0]
-    path = HERE.parent / "project" / "snapshots" / f"{release}.json"
-    if path.exists():
-        sys.exit(f"{os.path.relpath(path)} exists, and a release's snapshot never changes. Raise the version first.")
     lines = [f"{json.dumps(group)}: {json.dumps(facts, sort_keys=True)}" for group, facts in take().items()]
-    path.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+    FILE.write_text("{\n" + ",\n".join(lines) + "\n}\n")

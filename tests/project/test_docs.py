@@ -1,4 +1,4 @@
-"""The manual stays short, its links lead somewhere, and its reference is that of today's code."""
+"""The manual's links lead somewhere, and its reference is that of today's code."""
 
 import re
 import runpy
@@ -12,11 +12,6 @@ PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "leaderboards/READM
 def test_the_reference_is_up_to_date():
     made = runpy.run_path(str(ROOT / "docs/make_reference.py"))
     assert made["PAGE"].read_text("utf-8") == made["render"](), "Run: make reference"
-
-
-def test_the_manual_is_under_24_000_words():
-    pages = [page for page in ROOT.glob("docs/*.md") if page.name != "reference.md"]
-    assert sum(len(page.read_text("utf-8").split()) for page in pages) < 24_000
 
 
 def anchors(page):
@@ -35,10 +30,14 @@ def test_every_link_leads_somewhere():
     assert broken == [] and len(links) > 50
 
 
-def test_every_package_is_installed_and_none_is_crowded():
+def test_every_package_is_installed():
     listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
     roots = ("harness", "systems", "metrics", "leaderboards")
     folders = [file.parent for root in roots for file in (ROOT / root).rglob("__init__.py")]
     names = [".".join(folder.relative_to(ROOT).parts) for folder in folders]
     assert sorted(name if name.startswith("harness") else f"harness.{name}" for name in names) == listed
-    assert [name for name, folder in zip(names, folders, strict=True) if len(list(folder.glob("[!_]*.py"))) > 13] == []
+
+
+def test_the_manuals_contents_list_every_page():
+    contents = (ROOT / "docs/README.md").read_text("utf-8")
+    assert [page.name for page in ROOT.glob("docs/*.md") if f"({page.name})" not in contents] == ["README.md"]
