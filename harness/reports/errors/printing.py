@@ -147,8 +147,9 @@ def count_sheets(run: Json) -> list[Sheet]:
     return [sheet for sheet in sheets if sheet.keys[0].cells]
 
 
-def _counts(heading: str, run: Json, counts: Sequence[int], keys: Sequence[tuple[str, ...]]) -> LinkedColumn:
-    behind = [Behind(run["run"], key) if count else None for count, key in zip(counts, keys, strict=True)]
+def counts_column(heading: str, run_id: str, counts: Sequence[int], keys: Sequence[tuple[str, ...]]) -> LinkedColumn:
+    """Counts of images, each of which leads to the images of its key."""
+    behind = [Behind(run_id, key) if count else None for count, key in zip(counts, keys, strict=True)]
     return LinkedColumn(heading, [f"{count:,}" for count in counts], leads_to=behind)
 
 
@@ -156,7 +157,7 @@ def _findings(run: Json, table: str, title: str) -> Sheet:
     rows = run.get(table, [])
     names = [row["finding"] for row in rows]
     columns: list[Column] = [
-        _counts(side, run, [row[side] for row in rows], [(key, name) for name in names])
+        counts_column(side, run["run"], [row[side] for row in rows], [(key, name) for name in names])
         for side, key in (("captions", "stated"), ("references", "in_gold"))
     ]
     return Sheet(f"{run['label']}: {title}", [Column("finding", names, left=True)], columns)
@@ -175,8 +176,8 @@ def _precision_and_recall(run: Json) -> Sheet:
 def _sentences(run: Json) -> Sheet:
     rows = [row for row in run["repeated"] if row["sentence"]]
     names = Column("sentence", [_shortened(row["sentence"]) for row in rows], left=True)
-    captions = _counts(
-        "captions", run, [row["captions"] for row in rows], [("sentence", row["sentence"]) for row in rows]
+    captions = counts_column(
+        "captions", run["run"], [row["captions"] for row in rows], [("sentence", row["sentence"]) for row in rows]
     )
     references = Column("references", [f"{row['references']:,}" for row in rows])
     return Sheet(f"{run['label']}: most repeated sentences", [names], [captions, references])
@@ -190,7 +191,7 @@ def _confusion(run: Json) -> Sheet:
     for said in dict.fromkeys([*rows, *sorted(named - {UNSAID}), UNSAID]):
         if said in named:
             keys = [("modality", gold, said) for gold in rows]
-            column = _counts(modality_name(said), run, [table[gold][said] for gold in rows], keys)
+            column = counts_column(modality_name(said), run["run"], [table[gold][said] for gold in rows], keys)
             column.cells = ["·" if cell == "0" else cell for cell in column.cells]
             column.bold = {index for index, gold in enumerate(rows) if gold == said}
             columns.append(column)
@@ -202,7 +203,7 @@ def _confusion(run: Json) -> Sheet:
 def _kinds(run: Json) -> Sheet:
     counts = {kind: each["images"] for kind, each in run["mistakes"].items() if each["images"]}
     names = Column("mistake", [kind.replace("_", " ") for kind in counts], left=True)
-    images = _counts("images", run, list(counts.values()), [("mistake", kind) for kind in counts])
+    images = counts_column("images", run["run"], list(counts.values()), [("mistake", kind) for kind in counts])
     return Sheet(f"{run['label']}: mistakes", [names], [images])
 
 

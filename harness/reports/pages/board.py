@@ -14,7 +14,7 @@ from ..sheet import Sheet
 from .breakdown import Breakdown
 from .cards import Card, cards_of, embedded_pictures
 from .contents import what_it_holds
-from .examples import ORDERS_OF_TWO, Examples
+from .examples import Examples, rows_needed
 from .rendering import render
 from .selection import GALLERY_ORDERS, Selection
 from .table import Table
@@ -66,7 +66,7 @@ def _gallery(examples: Examples, table: Table, selection: Selection) -> Gallery 
     if not rows:
         return None
     size, leaders = min(selection.examples, board.images), [row for row in rows if not row.apart] or rows
-    if order in ORDERS_OF_TWO and len(leaders) < 2:
+    if len(leaders) < rows_needed(order):
         order = "even"
     if order == "even":
         positions = [index * board.images // size for index in range(size)]

@@ -24,9 +24,12 @@ ORDERS = {
     "disagreement": "Most disagreement first",
 }
 """A and B are the first two of the chosen rows."""
-ORDERS_OF_TWO = ("gap", "a", "b", "disagreement")
 
 _PUNCTUATION_TO_SPACES = str.maketrans(string.punctuation, " " * len(string.punctuation))
+
+
+def rows_needed(order: str) -> int:
+    return {"split": 0, "worst": 1, "best": 1}.get(order, 2)
 
 
 class Examples:
