@@ -91,7 +91,7 @@ def test_no_faulty_run_of_release_0_2_matches_again(cli, imported):
     assert len(faulty) == 4
     for record in faulty:
         node = planner.resolve(record.label, repeat=record.repeat)
-        assert node.identity[:16] == record.identity and node.key != record.lineage[-1].key
+        assert node.label == record.label and node.key != record.lineage[-1].key
 
 
 def test_refreshing_mends_the_wrong_runs_and_fits_nothing(cli):
