@@ -6,8 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import redirect_stderr, suppress
 from pathlib import Path
 
-from ..data.dataset import BARE, Dataset, open_dataset
-from ..data.images.file_names import id_of_dicom, id_of_file, start_of_file
+from ..data.dataset import Dataset, open_dataset
 from ..errors import InputError
 from .runs import Run, list_runs
 from .workspace import CONFIG_FILE, Workspace
@@ -88,7 +87,7 @@ def _opened(path: str, bare_images: str | None, workspace: Workspace) -> Input:
 def _holds(source: Input, file: Path) -> bool:
     if not source:
         return False
-    paths = _files_of_dataset(source) if isinstance(source, Dataset) else _files_at(os.path.expanduser(source))
+    paths = source.files() if isinstance(source, Dataset) else _files_at(os.path.expanduser(source))
     wanted = file.stat()
     for path in paths:
         # An option's text may be too long for a path, or hold what no path can.
@@ -103,21 +102,6 @@ def _files_at(path: str) -> Iterator[str]:
     if os.path.isdir(path):
         for folder, _, names in os.walk(path):
             yield from (os.path.join(folder, name) for name in names)
-
-
-def _files_of_dataset(dataset: Dataset) -> Iterator[str]:
-    """Its description, labels and images. A report that the user keeps beside them is none of those."""
-    folder = dataset.root if dataset.root.is_dir() else dataset.root.parent
-    yield str(folder / "dataset.toml")
-    for path in dict.fromkeys([dataset.root, *dataset.layout.files]):
-        if not path.is_dir():
-            yield str(path)
-        elif path in dataset.layout.files:
-            yield from (each for each in _files_at(str(path)) if id_of_file(each) or id_of_dicom(each, start_of_file))
-    if table := dataset.layout.table:
-        for split in dataset.layout.splits.keys() - {BARE}:
-            with suppress(InputError):
-                yield from (str(table.image_folder / view) for views in table.views(split).values() for view in views)
 
 
 def _is_same(first: Path, second: Path) -> bool:
