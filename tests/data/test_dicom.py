@@ -1,5 +1,6 @@
 """DICOM files, against pydicom's bundled samples and the standard's formulas."""
 
+import hashlib
 import io
 import os
 import random
@@ -15,12 +16,13 @@ import numpy as np
 import pydicom
 import pytest
 from miniature import write_table
+from mock_endpoint import serving
 from PIL import Image
 from pydicom.pixels import apply_color_lut, apply_modality_lut, apply_voi_lut
 
 from harness import InputError
 from harness.data.dataset import open_dataset
-from harness.data.images.pictures import decode
+from harness.data.images.pictures import decode, is_beyond_pillow
 from harness.store.workspace import Workspace
 
 # Not pydicom.data's functions, which download the samples that are not bundled.
@@ -59,6 +61,10 @@ def documented(path):
 def test_pydicoms_samples_look_as_its_pipeline_shows_them_or_are_refused():
     shown = 0
     for path in sorted(SAMPLES.glob("*.dcm")):
+        if path.name.startswith(("rtdose", "badVR", "liver")):
+            with pytest.raises(InputError, match=r"holds (an RT dose|a segmentation)"):
+                decode(path.read_bytes(), path.name)
+            continue
         try:
             expected = documented(path).astype(float)
         except Exception:
@@ -66,10 +72,13 @@ def test_pydicoms_samples_look_as_its_pipeline_shows_them_or_are_refused():
                 # pydicom's decoders refuse its scan header. The other file is its corrected copy.
                 assert decode(path.read_bytes(), "") == decode((SAMPLES / "JPGExtended.dcm").read_bytes(), "")
                 continue
-            with pytest.raises(InputError, match=r"without an image|damaged \(\w"):
+            with pytest.raises(InputError, match=r"without an image|damaged \(\w|lacks the header"):
                 decode(path.read_bytes(), path.name)
             continue
         image = decode(path.read_bytes(), path.name)
+        if image.size != expected.shape[1::-1]:
+            assert is_beyond_pillow(path.read_bytes())
+            continue
         ours = np.asarray(image, float)[..., 0 if expected.ndim == 2 else slice(None)]
         slope, offset = np.polyfit(expected.ravel(), ours.ravel(), 1)
         # Decoders of lossy JPEG may round differently.
@@ -78,7 +87,7 @@ def test_pydicoms_samples_look_as_its_pipeline_shows_them_or_are_refused():
         assert slope > 0 and abs(slope * expected + offset - ours).max() < allowed and np.ptp(ours) > 60, path.name
         assert not image.info
         shown += 1
-    assert shown > 50
+    assert shown > 40
 
 
 WINDOW = {"WindowCenter": 1000, "WindowWidth": 2001}
@@ -108,6 +117,103 @@ GROUPS = {
 )
 def test_grey_follows_the_standard(given, expected):
     assert abs(np.asarray(decode(dicom(**given), "scan"))[..., 0] - 255 * expected).max() <= 0.51
+    assert not is_beyond_pillow(dicom(**given))
+
+
+def table(descriptor, entries):
+    [item] = items()
+    item.add_new("LUTDescriptor", "SS" if descriptor[1] < 0 else "US", descriptor)
+    item.add_new("LUTData", "OW", entries.tobytes())
+    return [item]
+
+
+def with_elements(content, elements):
+    """Elements whose type the dictionary leaves open."""
+    header, changed = pydicom.dcmread(io.BytesIO(content)), io.BytesIO()
+    for name, kind, value in elements:
+        header.add_new(name, kind, value) if kind else header.pop(name)
+    header.save_as(changed)
+    return changed.getvalue()
+
+
+def palette(entries, pixels, bits):
+    names = [f"{colour}PaletteColorLookupTable" for colour in ("Red", "Green", "Blue")]
+    elements = [(f"{name}Descriptor", "US", [len(entries), 0, 8]) for name in names]
+    elements += [(f"{name}Data", "OW", entries.tobytes()) for name in names]
+    return with_elements(dicom(pixels, "PALETTE COLOR", bits), elements)
+
+
+def padded(kind, *elements):
+    pixels = RAMP.astype(np.int16)
+    pixels[0, :2] = -2000
+    return with_elements(dicom(pixels, kind, 16), elements)
+
+
+WORDS, BYTES = np.arange(4096, dtype="<u2"), (RAMP // 16).astype(np.uint8)
+BODY = (RAMP - 128.0) / (RAMP.max() - 128)
+FLOATS = [(name, None, None) for name in ("PixelData", "BitsStored", "HighBit", "PixelRepresentation")]
+FLOATS += [("BitsAllocated", "US", 32), ("FloatPixelData", "OF", (RAMP / 8192).astype("<f4").tobytes())]
+IMPLICIT = pydicom.uid.ImplicitVRLittleEndian
+WRONG_IN_PYDICOM = {
+    "8-bit table": (dicom(VOILUTSequence=table([4096, 0, 8], WORDS // 16)), BYTES / 255),
+    "table from below 0": (
+        dicom(syntax=IMPLICIT, RescaleSlope=1, RescaleIntercept=-1024, VOILUTSequence=table([4096, -1024, 12], WORDS)),
+        RAMP / 4095,
+    ),
+    "table of a frame": (
+        dicom(SharedFunctionalGroupsSequence=items(FrameVOILUTSequence=items(VOILUTSequence=TABLE))),
+        RAMP / 2 / 4095,
+    ),
+    "intercept alone": (dicom(RescaleIntercept=-2048, WindowCenter=0, WindowWidth=4096), RAMP / 4095),
+    "padding": (padded("MONOCHROME2", ("PixelPaddingValue", "SS", -2000)), BODY.clip(0)),
+    "unsigned padding": (padded("MONOCHROME2", ("PixelPaddingValue", "US", 63536)), BODY.clip(0)),
+    "padding range": (
+        padded("MONOCHROME1", ("PixelPaddingValue", "SS", -1), ("PixelPaddingRangeLimit", "SS", -3000)),
+        np.where(BODY < 0, 0, 1 - BODY),
+    ),
+    "8-bit palette in words": (palette(WORDS[:256], BYTES, 8), BYTES / 255),
+    "long 8-bit palette": (palette((WORDS // 16).astype("u1"), RAMP, 12), BYTES / 255),
+}
+REFUSED_BY_PYDICOM = {
+    "packed table": (dicom(BYTES, bits=8, VOILUTSequence=table([256, 0, 8], WORDS[:256].astype("u1"))), BYTES / 255),
+    "12-bit modality table": (dicom(ModalityLUTSequence=table([4096, 0, 12], 4095 - WORDS)), 1 - RAMP / RAMP.max()),
+    "floats in a window": (with_elements(dicom(WindowCenter=0.25, WindowWidth=0.5), FLOATS), RAMP / 4096),
+    "window of no width": (dicom(WindowCenter=0, WindowWidth=0), RAMP / RAMP.max()),
+}
+
+
+@pytest.mark.parametrize("kind", WRONG_IN_PYDICOM | REFUSED_BY_PYDICOM)
+def test_tables_padding_and_floats_follow_the_standard(kind):
+    content, expected = (WRONG_IN_PYDICOM | REFUSED_BY_PYDICOM)[kind]
+    assert abs(np.asarray(decode(content, "scan"))[..., 0] - 255 * expected).max() <= 0.51
+    assert is_beyond_pillow(content) == (kind in WRONG_IN_PYDICOM)
+
+
+@pytest.mark.parametrize(
+    ("fields", "size"),
+    [
+        ({"PixelAspectRatio": [2, 1]}, (8, 16)),
+        ({"PixelSpacing": [0.5, 1.5], "PixelAspectRatio": [1, 1]}, (24, 8)),
+        ({"SharedFunctionalGroupsSequence": items(PixelMeasuresSequence=items(PixelSpacing=[2, 1]))}, (8, 16)),
+        ({"ImagerPixelSpacing": [0.2, 0.199]}, (8, 8)),
+        ({"PixelSpacing": [0, 0]}, (8, 8)),
+    ],
+)
+def test_pixels_are_made_square(fields, size):
+    assert decode(dicom(**fields), "scan").size == size and is_beyond_pillow(dicom(**fields)) == (size != (8, 8))
+
+
+def test_a_marked_view_of_a_study_goes_to_no_server_without_the_flag(cli):
+    Path("plain.IMA").write_bytes(dicom(BurnedInAnnotation="NO"))
+    Path("named.IMA").write_bytes(dicom(BurnedInAnnotation="YES"))
+    rows = [["one", "plain.IMA", "A ramp.", "test"], ["two", "plain.IMA;named.IMA", "A ramp.", "test"]]
+    write_table("studies.csv", ["id", "images", "text", "split"], rows)
+    with serving(lambda request: "A ramp.") as server:
+        command = f"eval --data studies.csv --split test --metrics rouge1 --system served --model m --url {server.url}"
+        said = " ".join(cli(*command.split(), status=2).err.split())
+        assert "named.IMA" in said and "--allow-burned-in" in said and not server.requests
+        cli(*command.split(), "--allow-burned-in")
+        assert sorted(len(request.images) for request in server.requests) == [1, 2]
 
 
 def packed(frame, syntax, **fields):
@@ -214,3 +320,13 @@ class Tell(harness.Captioner):
     zipfile.ZipFile("runs.zip").extractall("home/exported")
     stored = b"".join(path.read_bytes() for path in Path("home").rglob("*") if path.is_file())
     assert b"'RGB'" in stored and SECRET.encode() not in stored and b"1.2.840.10008" not in stored
+
+
+def test_ima_files_are_found_and_only_a_mended_picture_has_another_digest_than_its_bytes(squares):
+    files = {"a.IMA": dicom(), "b.ima": WRONG_IN_PYDICOM["padding"][0]}
+    Path("scans").mkdir()
+    for name, content in files.items():
+        Path("scans", name).write_bytes(content)
+    images = open_dataset(squares, Workspace(), "scans").split("images").images
+    of_bytes = [hashlib.sha256(content).hexdigest() for content in files.values()]
+    assert images.ids == ("a", "b") and images.digests[0] == of_bytes[0] and images.digests[1] != of_bytes[1]

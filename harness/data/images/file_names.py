@@ -7,7 +7,7 @@ from ..files.text import ARCHIVE_ERRORS
 from .dicom import MARK_END, is_dicom
 
 _SUFFIXES = frozenset(["jpg", "jpeg", "png", "tif", "tiff", "bmp", "webp", "gif"])
-DICOM_SUFFIXES = ("dcm", "dicom")
+DICOM_SUFFIXES = ("dcm", "dicom", "dic", "ima")
 
 
 def id_of_file(name: str) -> str | None:

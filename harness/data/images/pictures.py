@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...errors import InputError
-from .dicom import dicom_picture, is_dicom
+from ...errors import InputError, Unavailable
+from .dicom import dicom_picture, differs_from_pydicom, is_dicom
+from .file_names import DICOM_SUFFIXES
 
 if TYPE_CHECKING:
     import numpy as np
@@ -86,14 +87,27 @@ def decode(content: bytes, where: str, remark: Callable[[str], object] = str) ->
     except (InputError, MemoryError):
         raise
     except Exception as error:  # Decoders raise nearly every type on a damaged file.
-        unknown = "no DICM mark at byte 128" if where.lower().endswith(".dcm") else "not an image"
-        reason = unknown if isinstance(error, Image.UnidentifiedImageError) else " ".join(str(error).split())
+        is_unknown = isinstance(error, Image.UnidentifiedImageError)
+        if is_unknown and where.rpartition(".")[2].lower() in DICOM_SUFFIXES:
+            raise InputError(
+                f"{where} lacks the header of a DICOM file (no DICM mark at byte 128). If it is a bare data set, "
+                "add the header with DCMTK's dcmconv. Otherwise replace it, or remove its rows from the labels."
+            ) from None
+        reason = "not an image" if is_unknown else " ".join(str(error).split())
         raise InputError(f"{where} is damaged ({reason}). Replace it, or remove its rows from the labels.") from None
 
 
-def is_beyond_pillow(content: bytes) -> bool:
-    """Whether Pillow would invert the picture, drop its lower 8 bits or refuse it."""
-    return _is_deep_colour_png(content) or _deep_tiff_page(content) is not None
+def is_beyond_pillow(content: bytes, where: str = "") -> bool:
+    """Whether the usual calls of Pillow or pydicom would give another picture than `decode`, such as an inverted one."""
+    if not is_dicom(content):
+        return _is_deep_colour_png(content) or _deep_tiff_page(content) is not None
+    try:
+        with _without_remarks:
+            return differs_from_pydicom(content, where)
+    except Unavailable:
+        raise
+    except Exception:  # `decode` then names the damage.
+        return False
 
 
 def _upright(content: bytes, where: str) -> "Image.Image":
