@@ -17,9 +17,11 @@ DESCRIBED = {
     "empty": "empty",
     "failed": "broken off by the server",
 }
-# Beside OpenAI's own finish reasons, those of vLLM, OpenRouter, Mistral, DeepSeek, Gemini and Anthropic.
+# Beside OpenAI's own finish reasons and error codes, those of vLLM, OpenRouter, Mistral, DeepSeek, Qwen, Gemini
+# and Anthropic.
 _ENDINGS: dict[Problem, str] = {
-    "refused": "content_filter.*|content_policy_violation|refusal|(image_)?(safety|recitation|prohibited_content)",
+    "refused": "content_filter.*|refusal|invalid_prompt|moderation_blocked|data_inspection_failed"
+    "|(image_)?(content_policy_violation|safety|recitation|prohibited_content)",
     "failed": "abort|error|insufficient_system_resource",
     "cut": "length|model_length|max_tokens",
 }

@@ -6,26 +6,27 @@ import json
 import math
 import os
 import re
-import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from email.utils import parsedate_to_datetime
 from functools import cached_property
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import ConfigDict, Field, model_validator
 
 from ..console import say, warn, warn_once
 from ..data.files.thinking import begins_in_a_thought
+from ..data.images.burned_in import refuse_burned_in
 from ..disk.cache import Cache
 from ..disk.writing import digest, digest_bytes, write_atomically
 from ..errors import HarnessError, InputError, require
-from ..plugins.options import Options
+from ..plugins.options import Added, KeyedAs, Options
 from .completions import DESCRIBED, Problem, Reply, problem_of, read_completion, reply_of, stored_reply
 
 if TYPE_CHECKING:
@@ -33,7 +34,11 @@ if TYPE_CHECKING:
     from PIL.Image import Image
 
 _USUAL_VARIABLE = "OPENAI_API_KEY"
-# The client itself waits only as long as the first, and a wait beyond the second is left to the user.
+# With its regional hosts, such as eu.api.openai.com.
+_OPENAI = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?(/.*)?", re.IGNORECASE)
+_PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+# The client does the retries, but gives up when asked to wait longer than the first, as hourly quotas do. That would
+# end a night's run. A wait beyond the second is left to the user.
 _CLIENTS_LONGEST_WAIT, _LONGEST_WAIT = 120, 3600
 # Each is paid for.
 _MOST_RETRIES_OF_A_FAILED_REPLY = 2
@@ -48,8 +53,10 @@ class EndpointOptions(Options):
     """The base address of an OpenAI-compatible server, such as http://localhost:8000/v1."""
     model: str = Field(min_length=1)
     """The model's name on that server."""
-    key_variable: str = _USUAL_VARIABLE
-    """The name of the environment variable that holds the key."""
+    key_variable: Annotated[str | None, KeyedAs(unset=_USUAL_VARIABLE)] = None
+    """The environment variable that holds the key. Unset, OpenAI's own host gets OPENAI_API_KEY, and others no key."""
+    allow_burned_in: Annotated[bool, Added(False)] = False
+    """Also send DICOM images that are marked as having text, such as a patient's name, in their pixels."""
 
     # Not a field's validator, whose message would repeat the value.
     @model_validator(mode="after")
@@ -57,11 +64,11 @@ class EndpointOptions(Options):
         if set(self.url) & set("@?#"):
             raise ValueError(
                 "url is stored with the results, so it may hold no user name, password or query. "
-                f"Put the key in the environment variable {_USUAL_VARIABLE}"
+                "Put the key in an environment variable, and give its name as key_variable"
             )
         if not _is_address(self.url):
             raise ValueError("url must be an http or https address, such as http://localhost:8000/v1")
-        if not re.fullmatch("[A-Z_][A-Z0-9_]*", self.key_variable):
+        if self.key_variable is not None and not re.fullmatch("[A-Z_][A-Z0-9_]*", self.key_variable):
             raise ValueError("key_variable is the name of an environment variable, in capitals, and never the key")
         return self
 
@@ -82,7 +89,9 @@ class ChatEndpoint:
     """
 
     def __init__(self, options: EndpointOptions, cache: Cache) -> None:
-        self._url, self._model, self._variable = options.url.rstrip("/"), options.model, options.key_variable
+        self._options, self._url, self._model = options, options.url.rstrip("/"), options.model
+        self._is_openai = bool(_OPENAI.fullmatch(self._url))
+        self._variable = options.key_variable or (_USUAL_VARIABLE if self._is_openai else None)
         self._folder = cache.replies
         self._announced = self._begins_in_a_thought = False
         self._rejected: set[str] = set()
@@ -105,7 +114,10 @@ class ChatEndpoint:
         files = [self._file_of(_messages(prompt, system, _pixel_digest), settings) for prompt in prompts]
         found = {file: stored for file in files if (stored := stored_reply(file))}
         if missing := {file: prompt for file, prompt in zip(files, prompts, strict=True) if file not in found}:
-            self._announce(any(not isinstance(part, str) for prompt in missing.values() for part in prompt))
+            images = [part for prompt in missing.values() for part in prompt if not isinstance(part, str)]
+            if not self._options.allow_burned_in:
+                refuse_burned_in(images, self._url)
+            self._announce(bool(images))
             client = self._client
 
             def fetch(file: Path) -> None:
@@ -146,8 +158,8 @@ class ChatEndpoint:
 
     @cached_property
     def _key(self) -> str:
-        key = os.environ.get(self._variable, "").strip()
-        if not key and self._variable != _USUAL_VARIABLE:
+        key = os.environ.get(self._variable, "").strip() if self._variable else ""
+        if not key and self._options.key_variable:
             raise InputError("The environment variable that key_variable names is not set. Put the key in it.")
         if not (key.isascii() and key.isprintable()):
             raise InputError(f"{self._variable} holds a line break or a character that no key has. Set it again.")
@@ -158,11 +170,19 @@ class ChatEndpoint:
         import openai
 
         _, retries, timeout = _limits()
+        hooks = {} if self._is_openai else {"request": [self._drop_openais_headers]}
         # A redirect would take the images to a server that the user never named.
-        http = openai.DefaultHttpxClient(follow_redirects=False)
+        http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
         # The client insists on a key, and a local server needs none.
         key = self._key or "none"
         return openai.OpenAI(base_url=self._url, api_key=key, max_retries=retries, timeout=timeout, http_client=http)
+
+    def _drop_openais_headers(self, request: Any) -> None:
+        """The client adds an organization, a project and any further headers from its own environment variables."""
+        for name in set(request.headers) - _PLAIN_HEADERS:
+            del request.headers[name]
+        if self._key:
+            request.headers["authorization"] = f"Bearer {self._key}"
 
     def _request(
         self, client: "openai.OpenAI", messages: list[Any], settings: Mapping[str, object]
@@ -220,6 +240,11 @@ class ChatEndpoint:
         if not isinstance(error, openai.APIStatusError):
             return f"could not be reached ({self._quote(str(error.__cause__))}). Check url, and that the server runs."
         status = error.status_code
+        if status in (401, 403) and not self._variable:
+            return (
+                f"denied access (status {status}). It was sent no key, since {_USUAL_VARIABLE} goes only to OpenAI's "
+                "own host. Put this server's key in an environment variable, and give its name as key_variable."
+            )
         if status in (401, 403):
             # Providers quote a part of the key here.
             return f"denied access (status {status}). Put a valid key in the environment variable {self._variable}."
@@ -304,27 +329,17 @@ def _alone_with(file: Path) -> Iterator[None]:
 
 def _run_bounded(work: Callable[[Path], None], items: list[Path], at_once: int) -> None:
     """After a failure nothing more is started, and what is in flight is awaited, since it is paid for."""
-    waiting, failures = deque(items), list[Exception]()
+    failures = list[Exception]()
 
-    def drain() -> None:
-        while not failures:
-            try:
-                item = waiting.popleft()
-            except IndexError:
-                return
-            try:
+    def attempt(item: Path) -> None:
+        try:
+            if not failures:
                 work(item)
-            except Exception as error:
-                failures.append(error)
+        except Exception as error:
+            failures.append(error)
 
-    # Daemons, where an executor's threads would hold up Ctrl-C through all their retries.
-    threads = [threading.Thread(target=drain, daemon=True) for _ in range(min(at_once, len(items)))]
-    try:
-        for thread in threads:
-            thread.start()
-        for thread in threads:
-            thread.join()
-    finally:
-        waiting.clear()
+    # This pool's threads are daemons. Those of a ThreadPoolExecutor would hold up Ctrl-C through all their retries.
+    with ThreadPool(min(at_once, len(items))) as pool:
+        pool.map(attempt, items, chunksize=1)
     if failures:
         raise failures[0]

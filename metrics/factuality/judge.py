@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 import harness
 from harness import toolkit
@@ -47,14 +47,19 @@ class Judge(harness.Metric):
     name = "judge"
     version = "1"
     caveat = "Unofficial and unvalidated. Its errors are model-labelled."
-    # A server's port changes from job to job, and its runs still belong on one board.
-    unsigned = ("url", "key_variable")
+    unsigned = ("key_variable", "allow_burned_in")
 
     class Options(toolkit.EndpointOptions):
         prompt: str = Field(PROMPT, min_length=1)
         """What to count as correct and as an error. The form of the answer is added to it."""
         max_tokens: int = Field(1024, ge=1)
         """The longest reply, a reasoning model's thinking included."""
+
+        @field_validator("url")
+        @classmethod
+        def _one_spelling(cls, url: str) -> str:
+            """The address is signed, since two servers may hold different models under one name."""
+            return url.rstrip("/")
 
     def check(self) -> None:
         toolkit.ChatEndpoint.check(self.options)

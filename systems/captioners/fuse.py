@@ -26,8 +26,7 @@ class _Sources(harness.Options):
     """An OpenAI-compatible server to ask instead. The drafts are sent to it, and the images are not."""
     model: str | None = None
     """The model's name on that server."""
-    key_variable: str = "OPENAI_API_KEY"
-    """The name of the environment variable that holds the key."""
+    key_variable: str | None = toolkit.EndpointOptions.model_fields["key_variable"]  # type: ignore[assignment]
     prompt: str = _PROMPT
     """{drafts} marks where the members' captions go. Without the mark they come first."""
     draft_words: int = Field(60, ge=1)

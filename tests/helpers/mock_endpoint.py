@@ -17,6 +17,7 @@ from PIL import Image
 class Request:
     body: dict
     key: str
+    headers: dict
 
     @property
     def parts(self):
@@ -41,7 +42,7 @@ def completion(text, finish_reason="stop", refusal=None):
 class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        request = Request(body, self.headers.get("Authorization", "").removeprefix("Bearer "))
+        request = Request(body, self.headers.get("Authorization", "").removeprefix("Bearer "), dict(self.headers))
         self.server.requests.append(request)
         answer = self.server.answer(request) if self.path == "/v1/chat/completions" else (404, {})
         status, content, *more = completion(answer) if isinstance(answer, str) else answer

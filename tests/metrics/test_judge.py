@@ -68,17 +68,18 @@ def test_an_unusable_reply_leaves_its_image_out_and_is_never_a_score(cli):
         assert "No reply of small could be used" in failed.err and "I am sorry" in failed.err
 
 
-def test_the_model_and_the_prompt_make_the_board_and_the_address_does_not(cli, tmp_path):
+def test_the_model_the_prompt_and_the_address_make_the_board(cli, tmp_path):
     dataset = write_dataset(["a mass"], ["a lung"])
     with serving(answer) as server, serving(lambda request: '{"correct": [], "errors": []}') as other:
         judge(cli, server, dataset)
         assert judge(cli, other, dataset).totals == {"judge": 1}
-        assert len(stored(tmp_path)[0]) == 1
+        judge(cli, server, dataset, url=f"{server.url}/")
+        assert len(stored(tmp_path)[0]) == 2
         judge(cli, server, dataset, model="large")
         judge(cli, server, dataset, prompt="Be strict.\nVery strict.")
         assert server.requests[-1].body["messages"][0]["content"].startswith("Be strict.")
     signatures = {record["signature"] for record in stored(tmp_path)[0]}
-    assert len(signatures) == 3 and not any("127.0.0.1" in each or "\n" in each for each in signatures)
+    assert len(signatures) == 4 and not any("\n" in each for each in signatures)
 
 
 def test_a_judge_needs_a_server_and_a_model():

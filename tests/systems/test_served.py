@@ -20,6 +20,7 @@ from PIL import Image
 import harness
 
 KEY = "sk-synthetic-0123456789"
+GIVEN_KEY = ["--key-variable", "OPENAI_API_KEY"]
 
 
 def pixels_of(data, split="dev"):
@@ -45,7 +46,7 @@ def captions(count):
 
 def test_each_image_is_sent_once_and_the_key_is_kept_nowhere(server, cli):
     os.environ["OPENAI_API_KEY"] = KEY
-    first = cli("eval", "--system", "served", "--url", server.url, "--model", "m", "--json")
+    first = cli("eval", "--system", "served", "--url", server.url, "--model", "m", *GIVEN_KEY, "--json")
     assert values_of(first.json[0]) == captions(10) and "They leave this machine" in first.err
     assert {request.key for request in server.requests} == {KEY}
     assert not any(KEY.encode() in path.read_bytes() for path in Path().rglob("*") if path.is_file())

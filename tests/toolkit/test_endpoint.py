@@ -6,7 +6,10 @@ import traceback
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from email.utils import formatdate
+from functools import partial
 
+import httpx2
+import openai
 import pytest
 from mock_endpoint import completion, serving
 from PIL import Image, ImageCms
@@ -108,6 +111,8 @@ def test_a_failure_loses_no_reply(server):
         (completion(None, refusal="I cannot."), "I cannot.", "refused", "refused"),
         (completion("A", "content_filter"), "A", "refused", "refused"),
         ((400, {"error": {"code": "content_filter"}}), "", "refused", "refused"),
+        ((400, {"error": {"code": "invalid_prompt"}}), "", "refused", "refused"),
+        ((400, {"error": {"code": "image_content_policy_violation"}}), "", "refused", "refused"),
         (completion("A", "content_filter: RECITATION"), "A", "refused", "refused"),
         ((200, {"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]}), "", "refused", "refused"),
         pytest.param(completion("a" * 20_001), "a" * 20_001, "cut", "cut short", id="over-long"),
@@ -136,7 +141,7 @@ def test_an_empty_or_broken_reply_is_asked_for_again(server, answer, problem, re
     server.answer = lambda request: answer
     [reply] = endpoint(server).ask(["a"])
     assert (reply.problem, len(server.requests)) == (problem, requests)
-    reply.file.write_text('{"text": "", "problem": "empty"}')  # as release 0.2 kept it
+    reply.file.write_text('{"text": "", "problem": "empty"}')
     server.answer = lambda request: "A chest."
     assert texts(endpoint(server).ask(["a"])) == ["A chest."]
 
@@ -238,11 +243,49 @@ def test_a_secret_among_the_options_is_refused_and_not_repeated(server, options)
         ("HARNESS_REQUESTS", "0"),
         ("HARNESS_RETRIES", "few"),
         ("HARNESS_TIMEOUT", "nan"),
-        ("OPENAI_API_KEY", "a\nSECRET"),
+        ("MY_KEY", "a\nSECRET"),
     ],
 )
 def test_a_bad_environment_variable_is_named_before_anything_is_sent(server, variable, value):
-    os.environ[variable] = value
+    os.environ |= {"MY_KEY": KEY, variable: value}
     with pytest.raises(harness.InputError, match=variable) as raised:
-        endpoint(server).ask(["a"])
+        endpoint(server, key_variable="MY_KEY").ask(["a"])
     assert "SECRET" not in str(raised.value) and not server.requests
+
+
+OPENAIS = {"OPENAI_API_KEY": "SECRET-key", "OPENAI_ORG_ID": "SECRET-org", "OPENAI_PROJECT_ID": "SECRET-project"}
+
+
+@pytest.mark.parametrize("variable", [None, "MY_KEY", "OPENAI_API_KEY"])
+def test_another_server_gets_only_the_key_that_was_named(server, variable):
+    os.environ |= OPENAIS | {"MY_KEY": KEY, "OPENAI_CUSTOM_HEADERS": "X-Token: SECRET\nAuthorization: Bearer SECRET"}
+    server.answer = lambda request: (401, {})
+    with pytest.raises(harness.HarnessError, match=f"variable {variable}" if variable else "no key.*key_variable"):
+        endpoint(server, key_variable=variable).ask(["a"])
+    [request] = server.requests
+    assert request.key == os.environ.get(str(variable), "")
+    assert "SECRET" not in str(
+        {name: each for name, each in request.headers.items() if each != f"Bearer {request.key}"}
+    )
+
+
+@pytest.mark.parametrize(
+    ("url", "is_openai"),
+    [
+        ("https://api.openai.com/v1", True),
+        ("https://EU.api.openai.com:443/v1/", True),
+        ("http://api.openai.com/v1", False),
+        ("https://api.openai.com.example.org/v1", False),
+        ("https://example.org/api.openai.com/v1", False),
+        ("https://myapi.openai.com/v1", False),
+    ],
+)
+def test_only_openais_own_host_gets_its_variables(server, monkeypatch, url, is_openai):
+    """The transport answers in this process, so nothing is sent anywhere."""
+    os.environ |= OPENAIS
+    seen = []
+    transport = httpx2.MockTransport(lambda sent: seen.append(sent) or httpx2.Response(200, json=completion("A")[1]))
+    offline = partial(openai.DefaultHttpxClient, transport=transport, trust_env=False)
+    monkeypatch.setattr(openai, "DefaultHttpxClient", offline)
+    assert texts(endpoint(server, url=url).ask(["a"])) == ["A"]
+    assert [secret in str(seen[0].headers.raw) for secret in OPENAIS.values()] == [is_openai] * 3
