@@ -1,5 +1,7 @@
 """Any text metric of Hugging Face's `evaluate` library."""
 
+import hashlib
+import inspect
 import json
 import math
 import os
@@ -8,7 +10,8 @@ from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from pathlib import Path
+from typing import Annotated, Any
 
 from pydantic import model_validator
 
@@ -27,7 +30,7 @@ class Evaluate(harness.Metric):
 
     class Options(TextOptions):
         source: str
-        """What follows `hf:`. The script that it names is run: give only one that you trust."""
+        """What follows `hf:`: a path, NAME or NAME@REVISION. The script is run: give only one that you trust."""
         key: str | None = None
         """Which of its results is the score, where it has several."""
         config: str | None = None
@@ -38,6 +41,8 @@ class Evaluate(harness.Metric):
         """Skip the organizers' preprocessing."""
         script: harness.Checkpoint | None = None
         """Filled in from a local source, so that an edit to the script starts a new board."""
+        script_digest: Annotated[str | None, harness.Added(None)] = None
+        """Filled in likewise for a script from the hub, and for a local one that imports files beside it."""
 
         @model_validator(mode="before")
         @classmethod
@@ -59,6 +64,7 @@ class Evaluate(harness.Metric):
         harness.require("evaluate")
         if not self.options.source:
             raise harness.InputError("hf: names no metric. Write it as hf:sacrebleu or hf:path/to/script.py.")
+        self.options = self.options.model_copy(update={"script_digest": self._script_digest()})
         # A trial finds a wrong key or a missing argument now, and not after hours of predicting.
         try:
             self._values(["a synthetic chest image"] * 2, [["a synthetic image of the chest"]] * 2)
@@ -99,14 +105,34 @@ class Evaluate(harness.Metric):
         is_mean = math.isclose(math.fsum(values) / len(values), whole, rel_tol=1e-9, abs_tol=1e-12)
         return harness.Scores(values, None if is_mean else whole, notes)
 
+    def _script_digest(self) -> str | None:
+        """evaluate runs a copy of the script, in a folder with the files that it imports."""
+        folder = Path(inspect.getfile(type(self._module))).parent
+        files = sorted(file for file in folder.rglob("*.py") if file != folder / "__init__.py")
+        if self.options.script and len(files) == 1:
+            return None
+        return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:16]
+
+    def _path_or_name(self) -> str:
+        if self.options.script:
+            return os.path.abspath(self.options.script)
+        name, _, revision = self.options.source.partition("@")
+        if not revision:
+            return name
+        from huggingface_hub import snapshot_download
+
+        # Not evaluate's own `revision`, which falls back on whichever script it has cached.
+        space = name if "/" in name else f"evaluate-metric/{name}"
+        folder = snapshot_download(space, repo_type="space", revision=revision, allow_patterns="*.py")
+        return os.path.join(folder, f"{space.partition('/')[2]}.py")
+
     @cached_property
     def _module(self) -> Any:
         import evaluate
 
-        source = os.path.abspath(self.options.script) if self.options.script else self.options.source
         try:
-            with redirect_stdout(sys.stderr):
-                module = evaluate.load(source, self.options.config, keep_in_memory=True, seed=0)
+            with redirect_stdout(sys.stderr), toolkit.without_remote_code(f"hf:{self.options.source}"):
+                module = evaluate.load(self._path_or_name(), self.options.config, keep_in_memory=True, seed=0)
         except Exception as error:  # anything that the script, the hub or its HTTP library raises
             raise harness.Unavailable(
                 f"evaluate could not load {self.options.source} ({' '.join(str(error).split())}). Check the name. "
@@ -119,7 +145,7 @@ class Evaluate(harness.Metric):
     def _values(self, candidates: list[str], references: list[list[str]]) -> Any:
         """The chosen result: a number, or a list with one an image."""
         as_strings = max(map(len, references)) == 1 and any(map(_takes_one, _listed(self._module.features)))
-        with redirect_stdout(sys.stderr):
+        with redirect_stdout(sys.stderr), toolkit.without_remote_code(f"hf:{self.options.source}"):
             results = self._module.compute(
                 predictions=candidates,
                 references=[first for first, *_ in references] if as_strings else references,

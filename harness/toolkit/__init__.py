@@ -11,6 +11,8 @@ from ..plugins.identity.tools import TOOLS as _TOOLS
 if TYPE_CHECKING:
     from ..limits import MAX_CONCEPTS
     from ..memory import halving
+    from .checkpoints.old_torch import read_weights
+    from .checkpoints.remote_code import without_remote_code
     from .endpoint import ChatEndpoint, EndpointOptions
     from .features import FrozenFeatures, open_images
     from .neighbours import NeighbourIndex
@@ -48,7 +50,9 @@ __all__ = [
     "open_images",
     "pack_linear_layers",
     "preprocess",
+    "read_weights",
     "tune_thresholds",
+    "without_remote_code",
     "words_of",
 ]
 

@@ -20,6 +20,7 @@ class Constant(harness.Captioner):
     name = "constant"
     version = "1"
     batch_size = 4096
+    needs_images = False
 
     def learns_from(self) -> tuple[str, ...]:
         return ("train.captions",)

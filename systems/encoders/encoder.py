@@ -88,7 +88,8 @@ class _Transformers(Encoder):
     def load(self, folder: Path) -> dict[str, Any]:
         from transformers import AutoModel
 
-        model, report = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
+        with toolkit.without_remote_code(folder):
+            model, report = AutoModel.from_pretrained(folder, dtype=torch.float32, output_loading_info=True)
         # A classifier's checkpoint lacks the pooler, and transformers fills it with random numbers.
         self._pooler_is_trained = not any("pooler" in name for name in report["missing_keys"])
         # Of SigLIP, CLIP and their like, the text tower is dropped.
@@ -153,9 +154,7 @@ def mean_by_study(rows: torch.Tensor, counts: Sequence[int]) -> torch.Tensor:
 class FrozenEncoder:
     """A part's `encoder` option, loaded only for an image whose features are not cached."""
 
-    def __init__(self, part: harness.Part, *described: Any) -> None:
-        # A plug-in of release 0.2 passes a digest of its code before these.
-        checkpoint, size, pooling = described[-3:]
+    def __init__(self, part: harness.Part, checkpoint: str, size: int, pooling: str) -> None:
         code = _SHARED_FEATURES if part.version == "1" else part.source_digest
         self._cache, self._device = part.cache, part.device
         self._checkpoint, self._size, self._pooling = checkpoint, size, pooling

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 
 import harness
+from harness import toolkit
 
 from .checkpoint import library_of
 
@@ -24,12 +25,14 @@ def text_tower(checkpoint: str, device: str) -> Embed:
 def _of_transformers(folder: Path, device: str) -> Embed | None:
     from transformers import AutoModel, AutoTokenizer
 
-    model = AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
-    if not hasattr(model, "get_text_features"):
-        return None
+    with toolkit.without_remote_code(folder):
+        model = AutoModel.from_pretrained(folder, dtype=torch.float32).eval()
+        if not hasattr(model, "get_text_features"):
+            return None
+        tokenizer = AutoTokenizer.from_pretrained(folder)
     del model.vision_model
     model.to(device)
-    tokenizer, longest = AutoTokenizer.from_pretrained(folder), model.config.text_config.max_position_embeddings
+    longest = model.config.text_config.max_position_embeddings
     # SigLIP reads its embedding at the last position, so it needs the padding that it was trained with.
     padding = "max_length" if model.config.model_type.startswith("siglip") else True
 
@@ -45,7 +48,8 @@ def _of_open_clip(folder: Path, device: str) -> Embed:
     import open_clip
 
     name = f"local-dir:{folder}"
-    model, tokenizer = open_clip.create_model(name, pretrained_text=False).eval(), open_clip.get_tokenizer(name)
+    with toolkit.without_remote_code(folder):
+        model, tokenizer = open_clip.create_model(name, pretrained_text=False).eval(), open_clip.get_tokenizer(name)
     del model.visual
     model.to(device)
     return lambda texts: model.encode_text(tokenizer(texts).to(device))

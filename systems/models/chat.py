@@ -98,4 +98,5 @@ def _faults_of(folder: str, with_images: bool) -> list[str]:
     except OSError:
         settings = hf.GenerationConfig.from_model_config(hf.AutoConfig.from_pretrained(folder, trust_remote_code=False))
     chat = Chat(owner)
-    return ["thinking"] * chat.would_think + ["end-of-turn"] * bool(chat.ends_beyond(settings.eos_token_id))
+    concerns = {"thinking": chat.would_think, "end-of-turn": chat.ends_beyond(settings.eos_token_id)}
+    return [name for name, applies in concerns.items() if applies]

@@ -119,8 +119,9 @@ class RewriterModel(harness.Part):
         import torch
         from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-        self.model = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32).to(self.device).eval()
-        self.tokenizer = AutoTokenizer.from_pretrained(folder)
+        with toolkit.without_remote_code(folder):
+            self.model = AutoModelForSeq2SeqLM.from_pretrained(folder, dtype=torch.float32).to(self.device).eval()
+            self.tokenizer = AutoTokenizer.from_pretrained(folder)
 
     def _examples(self, texts: list[str], captions: list[str]) -> "toolkit.Examples":
         from .language_training import caption_examples, short_enough

@@ -16,8 +16,6 @@ if TYPE_CHECKING:
     from ..encoders.encoder import FrozenEncoder
 
 POOLS = {"train": ("train",), "final": ("train", "valid"), "all": ("train", "valid", "dev")}
-# A plug-in of release 0.2 may import this and pass it to FrozenEncoder, which ignores it.
-SHARED_FEATURES = ""
 
 
 class Embedded(TypedDict):
@@ -137,7 +135,7 @@ class ImageIndex(harness.Part):
 
         if images.split != "train":
             return self.neighbours(images, k, among)
-        # An index of release 0.1 has no digests stored.
+        # A stored index may have no digests.json.
         self._digests = self._digests or dict(zip(names_in_pool(images.whole), _contents(images.whole), strict=True))
         digests = [self._digests.get(name, name) for name in among or self._whole.ids]
         largest = max(Counter(digests).values())

@@ -15,6 +15,7 @@ class Frequent(harness.Tagger):
     name = "frequent"
     version = "1"
     batch_size = 4096
+    needs_images = False
 
     class Options(harness.Options):
         k: int = Field(3, ge=1, le=100)

@@ -48,8 +48,9 @@ def _embed(folder: Path, words: list[str], device: str) -> "np.ndarray":
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    model = AutoModel.from_pretrained(folder, dtype=torch.float32).to(device).eval()
-    encoded = AutoTokenizer.from_pretrained(folder)(words, truncation=True, max_length=64).input_ids
+    with toolkit.without_remote_code(folder):
+        model = AutoModel.from_pretrained(folder, dtype=torch.float32).to(device).eval()
+        encoded = AutoTokenizer.from_pretrained(folder)(words, truncation=True, max_length=64).input_ids
     vectors, lengths = np.zeros((len(words), model.config.hidden_size), np.float32), np.array(list(map(len, encoded)))
     with torch.no_grad(), harness.progress("Embedding words", len(words)) as advance:
         for length in np.unique(lengths):

@@ -1,4 +1,5 @@
 import math
+import re
 
 import pytest
 from metric_support import score, score_split, settings, write_dataset
@@ -73,3 +74,23 @@ def test_mistakes_are_named(cli, metric, tmp_path):
     assert "arguments" in run(cli, metric, status=2, key="each", arguments="{scale").err
     assert "unexpected keyword" in run(cli, metric, status=2, key="each", arguments='{"size": 1}').err
     assert "could not load" in run(cli, f"hf:{tmp_path}/absent.py", status=2).err
+
+
+def test_a_script_from_the_hub_is_in_the_signature(cli, metric, tmp_path, monkeypatch):
+    import evaluate
+
+    load = evaluate.load
+    monkeypatch.setattr(evaluate, "load", lambda name, *rest, **keywords: load("lengths.py", *rest, **keywords))
+    flags = [*write_dataset(["abcd"], ["ab"]), "--metrics", "hf:lengths", *settings("hf:lengths", key="mean")]
+    assert score(cli, flags).totals == {"hf:lengths": 4}
+    (tmp_path / "lengths.py").write_text(SCRIPT.replace("sum(ours) / len(ours)", "10 * sum(ours) / len(ours)"))
+    assert score(cli, flags).totals == {"hf:lengths": 40}
+    [file] = tmp_path.glob("home/runs/*/scores.json")
+    assert len(set(re.findall(r"script_digest:(\w+)", file.read_text()))) == 2
+
+
+def test_a_revision_runs_the_script_of_that_commit(cli, metric, tmp_path, monkeypatch):
+    folders = {("evaluate-metric/lengths", "v1"): str(tmp_path)}
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda space, revision, **_: folders[space, revision])
+    assert run(cli, "hf:lengths@v1", key="mean", raw=True).totals == {"hf:lengths@v1": 8 / 3}
+    assert "could not load lengths@v2" in run(cli, "hf:lengths@v2", status=2).err

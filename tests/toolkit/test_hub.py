@@ -8,6 +8,7 @@ import shutil
 from collections import OrderedDict
 from pathlib import Path
 
+import huggingface_hub
 import metric_models
 import pytest
 import torch
@@ -18,6 +19,7 @@ from safetensors.torch import load_file
 from support import ROOT
 
 import harness
+from harness import toolkit
 from harness.store.workspace import Workspace
 from harness.toolkit.checkpoints.finding import checkpoint_digest, download_size
 
@@ -115,6 +117,55 @@ def test_a_mirrors_bare_404_is_an_absent_file_and_another_error_is_not(hub):
     assert sorted(files_of(harness.locate(name))) == LISTINGS[name][0].split()
 
 
+def digest_of(name, **keywords):
+    return checkpoint_digest(name, Workspace().fingerprints, **keywords)
+
+
+ODD_FILES = dict.fromkeys(["eval_results.json", "additional_chat_templates/rag.jinja", "runs/log.bin"], b"{}")
+
+
+def test_a_commit_has_one_digest_by_name_and_as_a_copy_until_the_user_changes_it(hub):
+    name = "google/flan-t5-small"
+    publish(hub, name, ODD_FILES)
+    huggingface_hub.snapshot_download(name, local_dir="copy")
+    shutil.copytree("copy", "moved", copy_function=shutil.copyfile)
+    assert digest_of(name) == digest_of("copy") == digest_of("moved") != digest_of("copy", whole=True)
+    shutil.rmtree("moved/.cache")
+    assert digest_of("moved") == digest_of("copy", whole=True)
+    seen = {digest_of("copy")}
+    for changed in ["head.pt", "runs/log.bin", "model.safetensors"]:
+        Path("copy", changed).write_text("The user's own.")
+        seen.add(digest_of("copy"))
+    assert len(seen) == 4
+
+
+@pytest.mark.parametrize("status", [429, 500, 503])
+def test_a_listing_that_fails_for_a_while_leaves_no_download_incomplete(hub, status):
+    name = "facebook/dinov2-small"
+    publish(hub, name, ODD_FILES)
+    wanted = digest_of(name)
+    shutil.rmtree("hub")
+    hub.refuses = lambda path: path.startswith("/api/") and (status, None)
+    with pytest.raises(harness.Unavailable, match="Try again" if status == 429 else str(status)):
+        digest_of(name)
+    hub.refuses = lambda path: "/tree/" in path and (status, None)
+    assert digest_of(name) == wanted
+
+
+def test_a_revision_gives_that_commit_after_the_repository_has_moved_on(hub):
+    name = "facebook/dinov2-small"
+    commit, first = revision_of(publish(hub, name)), digest_of(name)
+    shutil.rmtree("hub")
+    publish(hub, name, {"model.safetensors": b"newer"})
+    assert digest_of(name) != digest_of(f"{name}@{commit}") == first
+    hub.requests.clear()
+    assert harness.locate(f"{name}@{commit}").name == commit and not hub.requests
+    assert harness.locate(f"{name}@{commit}/model.safetensors").read_bytes() == b"{}"
+    hub.refuses = lambda path: (404, "RevisionNotFound")
+    with pytest.raises(harness.Unavailable, match="has no revision v9"):
+        harness.locate(f"{name}@v9")
+
+
 def test_a_gated_or_unknown_model_names_the_licence_and_the_token(hub):
     with pytest.raises(harness.Unavailable, match=r"no such model.*private.*HF_TOKEN"):
         harness.locate("facebook/dinov2-small")
@@ -203,6 +254,19 @@ def test_old_weights_are_converted_once_and_exactly(capfd):
     assert (twin / "config.json").read_text() == "{}" and files_of(Path("old")) == before
     save_old({"table": -table})
     assert load_file(harness.locate("old") / "model.safetensors")["table"].equal(-table)
+
+
+@pytest.mark.parametrize("is_zip", [False, True])
+def test_a_training_checkpoint_of_any_age_is_read_with_its_nesting(is_zip):
+    model = torch.nn.Linear(3, 2)
+    optimizer = torch.optim.Adam(model.parameters())
+    model(torch.ones(3)).sum().backward()
+    optimizer.step()
+    saved = {"epoch": 3, "model_state_dict": model.state_dict(), "optimizer_state_dict": optimizer.state_dict()}
+    torch.save(saved, "model.pth", _use_new_zipfile_serialization=is_zip)
+    read = toolkit.read_weights(Path("model.pth"))
+    assert read["optimizer_state_dict"].pop("param_groups") == saved["optimizer_state_dict"].pop("param_groups")
+    torch.testing.assert_close(read, saved, atol=0, rtol=0)
 
 
 class MakesAFolder:

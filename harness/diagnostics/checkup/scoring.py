@@ -21,7 +21,10 @@ _TOLERANCE = 1e-5
 
 def check_bertscore(size: models.Size, device: str) -> Iterator[Result]:
     config = hf.AutoConfig.for_model(**size.encoder, pad_token_id=models.PAD)
-    model, tokenizer = hf.AutoModel.from_config(config).eval(), models.tokenizer(config.vocab_size)
+    model, tokenizer = (
+        hf.AutoModel.from_config(config, trust_remote_code=False).eval(),
+        models.tokenizer(config.vocab_size),
+    )
     chance, words = random.Random(0), models.words(200)
     texts = [" ".join(chance.choices(words, k=chance.randint(3, size.tokens))) for _ in range(2 * size.images)]
     lists = {"candidates": texts[::2], "references": texts[1::2]}

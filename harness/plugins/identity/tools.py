@@ -35,6 +35,8 @@ TOOLS = {
     "open_images": Tool("toolkit.features", "1"),
     "pack_linear_layers": Tool("toolkit.packing", "1"),
     "preprocess": Tool("toolkit.text", "1"),
+    "read_weights": Tool("toolkit.checkpoints.old_torch", "1"),
     "tune_thresholds": Tool("toolkit.thresholds", "1"),
+    "without_remote_code": Tool("toolkit.checkpoints.remote_code", "1"),
     "words_of": Tool("toolkit.search.words", "1"),
 }

@@ -1,4 +1,8 @@
-"""Weights in torch's format from before 1.6, which torch no longer reads safely, converted once to safetensors."""
+"""Reading weights without running code, also in torch's format from before 1.6, in which many models are published.
+
+`torch.load(weights_only=True)` reads that format in torch 2.14, and refuses it in 2.16. So it is read here, and for
+loaders that take a folder it is converted once to safetensors.
+"""
 
 import filecmp
 import os
@@ -6,18 +10,28 @@ import pickle
 import shutil
 from collections import OrderedDict
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from ...console import say
 from ...disk.writing import digest, naming
 from ...errors import Unavailable
 
-if TYPE_CHECKING:
-    import torch
-
 _MAGIC = 0x1950A86A20F9469CFC6C
 _DTYPES = {"Float": "float32", "Double": "float64", "Half": "float16", "BFloat16": "bfloat16", "Long": "int64"}
 _DTYPES |= {"Int": "int32", "Short": "int16", "Char": "int8", "Byte": "uint8", "Bool": "bool"}
+
+
+def read_weights(path: Path) -> dict[str, Any]:
+    """A safetensors file, or the dictionary of a torch file of any age, on the CPU. No code in it is run."""
+    import torch
+    from safetensors.torch import load_file
+
+    if path.suffix == ".safetensors":
+        return load_file(path)
+    if not _is_old(path):
+        return torch.load(path, map_location="cpu", weights_only=True)
+    with path.open("rb") as file:
+        return _read_old(file)
 
 
 def converted_if_old(folder: Path) -> Path:
@@ -62,13 +76,15 @@ def _copy_if_changed(source: str | Path, copy: str | Path) -> None:
 
 
 def _convert(weights: list[Path], target: Path) -> None:
+    import torch
     from safetensors.torch import save_file
 
     tensors: dict[str, torch.Tensor] = {}
     for path in weights:
         try:
-            with path.open("rb") as file:
-                tensors |= _read_tensors(file)
+            tensors |= {name: each for name, each in read_weights(path).items() if torch.is_tensor(each)}
+            if not tensors:
+                raise ValueError("it holds no weights by name")
         except (
             pickle.UnpicklingError,
             EOFError,
@@ -122,7 +138,7 @@ class _TensorsOnly(pickle.Unpickler):
         return key
 
 
-def _read_tensors(file: IO[bytes]) -> dict[str, "torch.Tensor"]:
+def _read_old(file: IO[bytes]) -> dict[str, Any]:
     """Five pickles (a mark, a version, the system, the weights, their storages' keys), and then each storage."""
     import torch
 
@@ -136,11 +152,14 @@ def _read_tensors(file: IO[bytes]) -> dict[str, "torch.Tensor"]:
             raise EOFError("it is cut short")
         content = bytearray(file.read(size))
         storages[key] = torch.frombuffer(content, dtype=dtype) if content else torch.empty(0, dtype=dtype)
-    views = {name: view for name, view in weights.items() if isinstance(view, _View)}
-    if not views:
-        raise ValueError("it holds no weights by name")
-    # Copies, since safetensors refuses tied weights.
-    return {
-        name: storages[key].as_strided(size, stride, offset).clone(memory_format=torch.contiguous_format)
-        for name, (key, offset, size, stride) in views.items()
-    }
+
+    def with_tensors(value: Any) -> Any:
+        if isinstance(value, _View):
+            tensor = storages[value.storage].as_strided(value.size, value.stride, value.offset)
+            # A copy, since safetensors refuses tied weights.
+            return tensor.clone(memory_format=torch.contiguous_format)
+        if isinstance(value, dict):
+            return {name: with_tensors(each) for name, each in value.items()}
+        return type(value)(map(with_tensors, value)) if isinstance(value, list | tuple) else value
+
+    return with_tensors(weights)

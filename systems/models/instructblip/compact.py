@@ -19,6 +19,7 @@ from transformers import (
 )
 
 import harness
+from harness import toolkit
 
 from .options import NetworkOptions
 
@@ -33,12 +34,14 @@ def assemble(options: NetworkOptions) -> tuple[InstructBlipForConditionalGenerat
             raise harness.InputError(f"{folder} is not a {kind} model. To start from a whole InstructBLIP, set base.")
     dino = Dinov2Model.from_pretrained(vision, dtype=torch.float32)
     t5 = T5ForConditionalGeneration.from_pretrained(language, dtype=torch.float32)
+    with toolkit.without_remote_code(language):
+        tokenizer = AutoTokenizer.from_pretrained(language)
     # The new Q-Former reads only the instruction, so the instruction's words are all the vocabulary it needs.
     words = _SPECIAL_WORDS + sorted(set(re.findall(r"\w+|[^\w\s]", options.prompt.lower())))
     size = {"height": options.image_size, "width": options.image_size}
     processor = InstructBlipProcessor(
         BlipImageProcessor(size=size, image_mean=[0.485, 0.456, 0.406], image_std=[0.229, 0.224, 0.225]),
-        AutoTokenizer.from_pretrained(language),
+        tokenizer,
         BertTokenizer(vocab={word: index for index, word in enumerate(words)}),
         num_query_tokens=options.queries,
     )

@@ -27,11 +27,12 @@ _IMAGES_FOR_STATISTICS = 2000
 
 def load_folder(folder: Path, precision: str = "fp32") -> tuple[Any, Any]:
     try:
-        if AutoConfig.from_pretrained(folder).model_type != "instructblip":
-            raise ValueError("its config.json describes another kind of model")
-        if not (folder / "qformer_tokenizer").is_dir():
-            raise ValueError("it lacks qformer_tokenizer/")
-        processor = InstructBlipProcessor.from_pretrained(folder)
+        with toolkit.without_remote_code(folder):
+            if AutoConfig.from_pretrained(folder).model_type != "instructblip":
+                raise ValueError("its config.json describes another kind of model")
+            if not (folder / "qformer_tokenizer").is_dir():
+                raise ValueError("it lacks qformer_tokenizer/")
+            processor = InstructBlipProcessor.from_pretrained(folder)
         model, report = InstructBlipForConditionalGeneration.from_pretrained(
             folder, dtype=DTYPES[precision], output_loading_info=True
         )

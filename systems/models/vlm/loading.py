@@ -16,13 +16,13 @@ _BLOCK = 64
 def open_model(options: NetworkOptions, device: str) -> tuple[Any, Any]:
     folder = harness.locate(options.model)
     dtype = DTYPES[options.precision] if has_half_weights(options) else torch.float32
-    settings: dict[str, Any] = {"dtype": dtype, "trust_remote_code": False}
+    settings: dict[str, Any] = {"dtype": dtype}
     if options.four_bit:
         four_bits = BitsAndBytesConfig(load_in_4bit=True, bnb_4bit_quant_type="nf4", bnb_4bit_compute_dtype=dtype)
         settings |= {"quantization_config": four_bits, "device_map": {"": device}}
     try:
         processor = AutoProcessor.from_pretrained(folder, trust_remote_code=False)
-        model = AutoModelForImageTextToText.from_pretrained(folder, **settings)
+        model = AutoModelForImageTextToText.from_pretrained(folder, trust_remote_code=False, **settings)
     except (OSError, ValueError) as error:
         remedy = "Choose another with --model."
         if (folder / "adapter_config.json").exists():

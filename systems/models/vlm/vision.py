@@ -92,9 +92,6 @@ class VisionCache:
         table = self._cache.table(f"{kind}-table:{self._key}")
         if (packed := table.get([name]).get(name)) is not None:
             return load(packed.tobytes())
-        # Release 0.2 kept a file for each image.
-        if (single := self._cache.get(f"{kind}:{self._key}:{name}")) is not None:
-            return load(single)
         tensors = {key: tensor.to("cpu", copy=True).contiguous() for key, tensor in make().items()}
         self._works = bool(tensors)
         if tensors:
