@@ -11,7 +11,7 @@ import numpy as np
 import plain_decoding
 import pytest
 import torch
-from earlier_code import edit, install, run_with
+from edited_code import edit, install, run_with
 from miniature import rows_of, values_of
 from PIL import Image
 from support import ROOT
