@@ -37,6 +37,8 @@ _USUAL_VARIABLE = "OPENAI_API_KEY"
 # With its regional hosts, such as eu.api.openai.com.
 _OPENAI = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?(/.*)?", re.IGNORECASE)
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
+# The client reads this one back from its own request.
+_PLAIN_HEADERS.add("x-stainless-raw-response")
 # The client does the retries, but gives up when asked to wait longer than the first, as hourly quotas do. That would
 # end a night's run. A wait beyond the second is left to the user.
 _CLIENTS_LONGEST_WAIT, _LONGEST_WAIT = 120, 3600

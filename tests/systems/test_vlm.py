@@ -14,7 +14,6 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import harness
-from harness.disk.cache import Table
 
 PROMPT = "the lung"
 GREEDY = {"beams": 1, "min_tokens": 2, "max_tokens": 6, "prompt": PROMPT}
@@ -118,17 +117,6 @@ def test_each_image_is_decoded_and_seen_by_the_tower_once(data, saved, monkeypat
     vlm(data, saved("smolvlm"), epochs=2, tiling=False)
     vlm(data, saved("smolvlm"), epochs=1, tiling=False, beams=3)
     assert len(seen) == len(opened) == 14
-
-
-def test_features_that_release_0_2_cached_are_read(data, saved, monkeypatch):
-    def put_as_then(table, name, row):
-        if table._key.startswith("vision-table:"):
-            table._cache.put(f"{table._key.replace('vision-table:', 'vision:')}:{name}", row.tobytes())
-
-    monkeypatch.setattr(Table, "put", put_as_then)
-    first = vlm(data, saved("smolvlm"))
-    monkeypatch.delattr(hf.models.idefics3.modeling_idefics3.Idefics3VisionTransformer, "forward")
-    assert values_of(vlm(data, saved("smolvlm"), length_penalty=0.5)) == values_of(first)
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "blip2"])

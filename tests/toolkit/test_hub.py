@@ -140,7 +140,8 @@ def test_a_commit_has_one_digest_by_name_and_as_a_copy_until_the_user_changes_it
 
 
 @pytest.mark.parametrize("status", [429, 500, 503])
-def test_a_listing_that_fails_for_a_while_leaves_no_download_incomplete(hub, status):
+def test_a_listing_that_fails_for_a_while_leaves_no_download_incomplete(hub, monkeypatch, status):
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
     name = "facebook/dinov2-small"
     publish(hub, name, ODD_FILES)
     wanted = digest_of(name)

@@ -98,7 +98,7 @@ def decode(content: bytes, where: str, remark: Callable[[str], object] = str) ->
 
 
 def is_beyond_pillow(content: bytes, where: str = "") -> bool:
-    """Whether the usual calls of Pillow or pydicom would give another picture than `decode`, such as an inverted one."""
+    """Whether the usual calls of Pillow or pydicom would give another picture than `decode` does."""
     if not is_dicom(content):
         return _is_deep_colour_png(content) or _deep_tiff_page(content) is not None
     try:
