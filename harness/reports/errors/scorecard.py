@@ -1,67 +1,70 @@
 """`harness errors`: the clinical scores of one or two runs, and the mistakes behind them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ...boards.analysis.comparison import Difference, difference_of, patients_on_boards, run_marks, with_repeats
+from ...boards.analysis.comparison import patients_on_boards, run_marks, with_repeats
 from ...boards.analysis.context import Context
-from ...boards.analysis.rates import with_scores
 from ...boards.model import Row
 from ...boards.ranking import marked_boards
-from ...boards.seeds import as_one_row
-from ...boards.statistics.uncertainty import Uncertainty
+from ...boards.statistics.comparing import Difference, compare
+from ...boards.statistics.entries import Entry, patient_numbers
+from ...boards.statistics.ranking import intervals
+from ...boards.uncertainty import entry_of, patient_ids
 from ...console import progress
+from ...data.split import Split
 from ...errors import InputError
 from ...execution.settings import Settings
 from ...store.lookup import display_name
 from ...store.runs import Evaluation, Run
 from ...store.workspace import Workspace
-from .mistakes import KINDS, Mistakes
-from .reader import CAUTION, SCORES, open_reader
+from .mistakes import KINDS, Count, Mistakes
+from .reader import CAUTION, SCORES, Reader, open_reader
 
 
 @dataclass
 class Side:
+    """One of the runs. Its scores are those of all the seeds of its `row`, and its mistakes are its own."""
+
     row: Row
-    """With the clinical scores of all its seeds."""
     run: Run
+    scores: dict[str, Entry]
     mistakes: Mistakes
-    intervals: dict[str, tuple[float, float] | None]
 
     def summary(self, top: int, examples: int) -> dict[str, Any]:
-        row, mistakes = self.row, self.mistakes
+        mistakes, patients = self.mistakes, patient_numbers(patient_ids([self.row]))
         return {
             "run": self.run.id,
-            "label": row.label,
-            "seeds": len(row.seeds),
-            "scores": {name: row.value(name) for name in SCORES},
-            "intervals": self.intervals,
-            "coverage": {name: row.coverage(name) or 0.0 for name in SCORES},
+            "label": self.row.label,
+            "seeds": len(self.row.seeds),
+            "scores": {name: entry.value for name, entry in self.scores.items()},
+            "intervals": {name: intervals([entry], patients)[0] for name, entry in self.scores.items()},
+            "coverage": {name: entry.coverage for name, entry in self.scores.items()},
             "empty": mistakes.empty,
             "not_english": mistakes.foreign_captions,
             "modalities": mistakes.modalities,
-            **{
-                key: [
-                    {"finding": finding, "captions": ours, "references": theirs}
-                    for finding, ours, theirs in mistakes.findings(direction)[:top]
-                ]
-                for key, direction in (("more_often", 1), ("less_often", -1))
-            },
-            "repeated": [
-                {"sentence": sentence, "captions": ours, "references": theirs}
-                for sentence, ours, theirs in mistakes.sentences(top)
-            ],
+            "by_finding": mistakes.by_finding()[:top],
+            "more_often": _as_rows("finding", mistakes.findings(1)[:top]),
+            "less_often": _as_rows("finding", mistakes.findings(-1)[:top]),
+            "repeated": _as_rows("sentence", mistakes.sentences(top)),
             "mistakes": {
-                kind: {"images": mistakes.images_with(kind), "worst": mistakes.worst(kind, examples)} for kind in KINDS
+                kind: {"images": mistakes.count("mistake", kind), "worst": mistakes.worst(kind, examples)}
+                for kind in KINDS
             },
         }
 
 
+def _as_rows(heading: str, counts: list[Count]) -> list[dict[str, Any]]:
+    return [{heading: each.text, "captions": each.captions, "references": each.references} for each in counts]
+
+
 @dataclass
 class Scorecard:
+    """The report on one or two runs. `summary` gives it as JSON."""
+
     sides: list[Side]
     tests: dict[str, Difference]
     """The first run minus the second, where there are two."""
@@ -84,6 +87,7 @@ class Scorecard:
 
 
 def check_same_captions(runs: Sequence[Run]) -> None:
+    """Refuse runs that are not different captions of the same images."""
     for run in runs:
         if run.record.task != "captions":
             raise InputError(f"{display_name(run.record)} predicts concepts. See: harness concepts {run.id[:6]}")
@@ -94,44 +98,72 @@ def check_same_captions(runs: Sequence[Run]) -> None:
         raise InputError(f"Both names mean the run {runs[0].id}. Give two different runs.")
 
 
-def scorecard_of(workspace: Workspace, settings: Settings, runs: Sequence[Run], single: bool = False) -> Scorecard:
-    """As in `compare`, a run's scores are those of all its seeds. Nothing is stored with the runs."""
+def scorecard_of(
+    workspace: Workspace,
+    settings: Settings,
+    runs: Sequence[Run],
+    single: bool = False,
+    read: Mapping[str, Mistakes] | None = None,
+) -> Scorecard:
+    """As in `compare`, a run stands for all its seeds unless `single` is set. Nothing is stored with the runs.
+
+    `read` holds the mistakes that are known already, by run id.
+    """
     check_same_captions(runs)
-    boards, evaluations = marked_boards(workspace), _on_one_gold(runs)
+    evaluations = _on_one_gold(runs)
     context = Context(workspace, runs[0], evaluations[0])
     if not context.gold:
         raise InputError(f"The run came without its gold. Score it here: harness score {runs[0].id[:6]} --data DIR")
-    rows = [
-        Row(run, evaluation, display_name(run.record), run_marks(workspace, boards, run))
-        for run, evaluation in zip(runs, evaluations, strict=True)
-    ]
-    if not single and len({run.record.seed_group for run in runs}) == len(runs):
-        rows = [with_repeats(boards, row) for row in rows]
-    patients, gold = patients_on_boards(boards, rows), context.gold_captions()
+    rows, gold = _rows(workspace, runs, evaluations, single), context.gold_captions()
     reader, metrics = open_reader(workspace, settings)
-    sides, notes, uncertainty = [], [], Uncertainty(workspace)
-    with progress("Reading the captions", len(gold) * sum(len(row.seeds) for row in rows)) as advance:
-        for run, stored in zip(runs, rows, strict=True):
-            read = {
-                seed.run.id: Mistakes(reader, [str(each["value"]) for each in seed.run.predictions()], gold, advance)
-                for seed in stored.seeds
-            }
-            row = as_one_row(
-                [with_scores(seed, [(m, read[seed.run.id].scores[m.name]) for m in metrics]) for seed in stored.seeds]
-            )
-            row.patients = patients
-            intervals = {name: uncertainty.intervals([row], name).get(row) for name in SCORES}
-            sides.append(Side(row, run, read[run.id], intervals))
-            notes += _on_run(sides[-1], stored)
-    pair = [side.row for side in sides] if len(sides) == 2 else []
-    shared = [name for name in SCORES if pair and all(row.scored(name) for row in pair)]
-    tests = {name: test for name in shared if (test := difference_of(pair[0], pair[1], name, [])).p is not None}
+    sides = []
+    for run, row in zip(runs, rows, strict=True):
+        by_seed = [{each.name: each.score(_captions(seed.run), gold) for each in metrics} for seed in row.seeds]
+        scores = {name: entry_of(row, [each[name] for each in by_seed]) for name in SCORES}
+        sides.append(Side(row, run, scores, (read or {}).get(run.id) or _read(reader, run, gold)))
+    tests = _tests(*sides) if len(sides) == 2 else {}
+    notes = [note for side in sides for note in _on_run(side)]
     if foreign := sides[0].mistakes.foreign_references:
         notes.append(f"{foreign:,} of the references are not English, so their images are not covered.")
     if any(test.seed_untested for test in tests.values()):
         notes.append("With one training seed, p covers only the choice of images.")
-    notes += [patients.note] if patients else []
+    if patients := rows[0].patients:
+        notes.append(patients.note)
     return Scorecard(sides, tests, context, metrics[0].signature, [*notes, CAUTION])
+
+
+def _rows(workspace: Workspace, runs: Sequence[Run], evaluations: Sequence[Evaluation], single: bool) -> list[Row]:
+    boards = marked_boards(workspace)
+    rows = [
+        Row(run, evaluation, display_name(run.record), run_marks(workspace, boards, run))
+        for run, evaluation in zip(runs, evaluations, strict=True)
+    ]
+    # Two seeds of one system are compared as they are.
+    if not single and len({run.record.seed_group for run in runs}) == len(runs):
+        rows = [with_repeats(boards, row) for row in rows]
+    patients = patients_on_boards(boards, rows)
+    for row in rows:
+        row.patients = patients
+    return rows
+
+
+def _captions(run: Run) -> list[str]:
+    return [str(prediction["value"]) for prediction in run.predictions()]
+
+
+def _read(reader: Reader, run: Run, gold: Split) -> Mistakes:
+    with progress("Reading the captions", len(gold)) as advance:
+        return Mistakes(reader, _captions(run), gold, advance)
+
+
+def _tests(first: Side, second: Side) -> dict[str, Difference]:
+    """Of each score that covers some image in both runs."""
+    patients = patient_ids([first.row, second.row])
+    tests = {
+        name: compare(first.scores[name], second.scores[name], higher_is_better=name == "facts", patients=patients)
+        for name in SCORES
+    }
+    return {name: test for name, test in tests.items() if test.p is not None}
 
 
 def _on_one_gold(runs: Sequence[Run]) -> tuple[Evaluation, ...]:
@@ -146,9 +178,9 @@ def _on_one_gold(runs: Sequence[Run]) -> tuple[Evaluation, ...]:
     return max(choices, key=lambda each: min(evaluation.time for evaluation in each))
 
 
-def _on_run(side: Side, stored: Row) -> list[str]:
+def _on_run(side: Side) -> list[str]:
     row = side.row
-    notes = [f"{row.label} [{mark}]: {why}." for mark, why in stored.marks.items()]
+    notes = [f"{row.label} [{mark}]: {why}." for mark, why in row.marks.items()]
     if row.repeats:
         notes.append(
             f"The scores of {row.label} are means of {len(row.repeats)} seeds. The counts and examples are of the run "
@@ -158,11 +190,11 @@ def _on_run(side: Side, stored: Row) -> list[str]:
         notes.append(
             f"{foreign:,} captions of {row.label} are not English: facts gives them 0, and no rate covers them."
         )
-    for name in SCORES:
-        if (before := stored.value(name)) is not None and not math.isclose(before, row.value(name) or 0, abs_tol=1e-9):
+    for name, entry in side.scores.items():
+        if (before := row.value(name)) is not None and not math.isclose(before, entry.value or 0, abs_tol=1e-9):
             notes.append(
-                f"The board has {name}={before:.4f} for {row.label}, from other options, seeds or gold concepts "
-                f"({stored.scores(name)[0].signature}). --set gives the options."
+                f"The board has {name}={before:.4f} for {row.label}, from another version, other options, seeds or "
+                f"gold concepts ({row.scores(name)[0].signature}). --set gives the options."
             )
             break
     return notes
