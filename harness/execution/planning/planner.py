@@ -122,7 +122,8 @@ class Planner:
     def checkpoint(self, name: str) -> str:
         """The digest of a checkpoint's content."""
         if name not in self._checkpoints:
-            self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download)
+            whole = self.pins.keeps_whole(name)
+            self._checkpoints[name] = checkpoint_digest(name, self.workspace.fingerprints, self.download, whole)
         return self._checkpoints[name]
 
 
