@@ -96,12 +96,12 @@ def test_no_faulty_run_of_release_0_2_matches_again(cli, imported):
 
 def test_refreshing_mends_the_wrong_runs_and_fits_nothing(cli):
     expected = unpack("0.2")
-    # Its server is long gone.
-    cli("runs", "remove", "served")
+    # The server is long gone, and a run file is known by its place.
+    cli("runs", "remove", "served", "thoughts")
     assert "Fitting" not in cli("runs", "refresh").err
     current = {row["run"] for row in cli("runs", "--json").json if row["state"] == "current"}
     assert current & expected["runs"].keys() == expected["runs"].keys() - {*expected["wrong"]}
-    assert len(current) == len(expected["runs"]) - 1 and cli("runs", "refresh", "--dry-run", "--json").json == []
+    assert len(current) == len(expected["runs"]) - 2 and cli("runs", "refresh", "--dry-run", "--json").json == []
 
 
 @pytest.mark.parametrize("release", FORMAT_1)
