@@ -78,7 +78,7 @@ def _datasets_of(run: Run) -> set[tuple[str, str | None]]:
 
 
 def _opened(path: str, bare_images: str | None, workspace: Workspace) -> Input:
-    """Where it no longer opens as a dataset, all that lies there counts."""
+    """The dataset. Where it no longer opens as one, all that lies there counts."""
     with suppress(InputError, OSError), redirect_stderr(io.StringIO()):
         return open_dataset(path, workspace, bare_images)
     return path
@@ -99,7 +99,8 @@ def _holds(source: Input, file: Path) -> bool:
 
 def _files_at(path: str) -> Iterator[str]:
     yield path
-    if os.path.isdir(path):
+    # An option such as ending="." is no reason to guard every file of the project.
+    if os.path.isdir(path) and not Path.cwd().is_relative_to(os.path.realpath(path)):
         for folder, _, names in os.walk(path):
             yield from (os.path.join(folder, name) for name in names)
 

@@ -221,3 +221,36 @@ def test_any_damage_gives_a_clear_error_or_the_whole_run(exported, move_to):
         assert harness.leaderboard() == (board if statuses[-1] == 0 else [])
         shutil.rmtree("home", ignore_errors=True)
     assert set(statuses) == {0, 2}
+
+
+DETAILED = """
+import harness
+
+class Quoting(harness.Metric):
+    name = "quoting"
+    def score(self, candidates, references):
+        return harness.Scores([1.0] * len(candidates), details=list(references.captions))
+"""
+
+
+def test_an_export_holds_gold_only_when_asked_and_says_what_it_holds(cli, squares):
+    miniature.edit_table(squares / "dev_captions.csv", lambda row, value: f"{value} secret{row}")
+    miniature.edit_table(squares / "dev_concepts.csv", lambda row, value: f"{value};C9999999")
+    Path("quoting.py").write_text(DETAILED)
+    harness.evaluate("constant", plugin="quoting.py", metrics="rouge1,quoting")
+    harness.evaluate("frequent", metrics="f1")
+    harness.evaluate("gold")
+
+    def export(*words):
+        said = cli("export", *words, "--out", "runs.zip").err
+        with zipfile.ZipFile("runs.zip") as archive:
+            content = b"".join(map(archive.read, archive.namelist()))
+        return said, b"secret" in content, b"C9999999" in content
+
+    for flags in (["--all"], ["--all", "--models"], ["--all", "--no-gold"]):
+        said, *leaks = export(*flags)
+        assert leaks == [False, False] and "no gold labels" in said and "is left out" in said
+        assert "training captions, among the predictions of constant" in said
+    said, *leaks = export("--all", "--with-gold")
+    assert leaks == [True, True] and "holds the gold labels of squares dev" in said
+    assert "training captions" not in export("frequent")[0]
