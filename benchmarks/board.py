@@ -17,9 +17,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.store.kept_defaults import keep_defaults
 from harness.store.variety import Variety
-from harness.store.workspace import Workspace
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
 from stored_runs import store
@@ -55,7 +53,6 @@ def main() -> None:
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as home:
         os.environ["HARNESS_HOME"] = home
-        keep_defaults(Workspace(), "0.2")
         os.chdir(home)
         fill(arguments.runs, arguments.images)
         times: dict[str, list[tuple[float, float]]] = {"first time": [], "second time": []}

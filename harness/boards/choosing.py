@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 
+from ..console import warn
 from ..data.files.problems import some
 from ..disk.writing import digest
 from ..errors import InputError, suggest
@@ -41,7 +42,11 @@ def _all_but_alpha(record: RunRecord) -> Hashable | None:
 
 @dataclass(frozen=True)
 class Choosing:
-    """What the flags ask for. False if they ask for nothing."""
+    """How a board keeps one setting of each method. False if it keeps them all.
+
+    `--choose-on` and `--best-alpha` differ only in what counts as one method, and `eval --choose-on` picks by the same
+    rule, `ordering.choose`.
+    """
 
     best_alpha: bool = False
     on: str | None = None
@@ -63,25 +68,26 @@ class Choosing:
             raise InputError(f"--choose-by {self.by}: no run has that score. {suggest(self.by, known)}")
 
     def apply(self, board: Board, boards: list[Board]) -> None:
-        """Among equals, the smallest α wins, and then the run that was made first."""
+        """Keep each method's best row. `boards` are all the workspace's, among which is the one that judges."""
         if not (self and board.measured):
             return
         metric = self.by if self.by and _scores_task(self.by, board.task, boards) else board.measured[0]
         judge = board if board.split == self._split else board_on(self._split, board, boards, metric)
-        twins, elsewhere = twins_on(judge, board.rows, metric), _methods(judge.rows if judge else [], self._method)
-        methods, dropped = _methods(board.rows, self._method), set()
-        for method, rows in methods.items():
+        twins, on_judge = twins_on(judge, board.rows, metric), _methods(judge.rows if judge else [], self._method)
+        dropped = set()
+        for method, rows in _methods(board.rows, self._method).items():
             judged = {row: twins[row] for row in rows if row in twins}
             best = _best(judged, metric) or (rows[0] if len(rows) == 1 else None)
             board.notes += self._on_unjudged(rows, judged, best)
             dropped |= set(rows) - {best}
-            if best in judged:
-                tried = _contenders(judged.values(), elsewhere.get(method, []), metric)
-                if (better := _best(tried, metric)) and better not in judged.values():
-                    fact = f"{self._name(best)} is better on {self._split} with {self._setting(better)}"
-                    board.notes.append(Note(f"{fact}, which is not on this board."))
-                    tried = judged
-                best.chosen_here = Choice(count=len(tried), split=self._split, metric=metric)
+            if best not in judged:
+                continue
+            tried = _contenders(judged.values(), on_judge.get(method, []), metric)
+            if (best_of_all := _best(tried, metric)) and best_of_all not in judged.values():
+                fact = f"{self._name(best)} is better on {self._split} with {self._setting(best_of_all)}"
+                board.notes.append(Note(f"{fact}, which is not on this board."))
+                tried = judged
+            best.chosen_here = Choice(count=len(tried), split=self._split, metric=metric)
         board.rows = [row for row in board.rows if row not in dropped]
         board.notes += self._on_outcome(board, bool(dropped))
 
@@ -103,7 +109,10 @@ class Choosing:
         name, advice = self._name(rows[0]), f"Run it with --split {self._split}."
         if best is None:
             what = "α" if self.best_alpha else "a setting"
-            return [Note(f"{name} is left out: it has no {self._split} score to choose {what} by.", advice)]
+            note = Note(f"{name} is left out: it has no {self._split} score to choose {what} by.", advice)
+            # A program that reads only the rows would otherwise miss it.
+            warn(str(note))
+            return [note]
         unjudged = [self._setting(row) for row in rows if row not in judged]
         if unjudged and (self.best_alpha or len(rows) > 1):
             return [Note(f"{name} has no {self._split} score for {some(unjudged, 5)}.", advice)]
@@ -132,7 +141,8 @@ def notes_on_settings(shown: list[Row], hidden: list[Row], dev: Board | None, me
         judged = {twins[row]: row for row in rows if row in twins}
         tried = _contenders(judged, on_dev.get(method, []), metric)
         if len(tried) > 1 and (best := _best(tried, metric)):
-            among = f", of the {len(tried)} that ran there" * (tried.keys() != judged.keys() or len(judged) < len(rows))
+            is_same_set = tried.keys() == judged.keys() and len(judged) == len(rows)
+            among = "" if is_same_set else f", of the {len(tried)} that ran there"
             preferred = f"dev prefers {judged.get(best, best).label}{among}."
             notes.append(Note(f"{fact} {preferred}", "--choose-on dev keeps one setting a system."))
         else:
@@ -145,6 +155,7 @@ def _scores_task(metric: str, task: str, boards: list[Board]) -> bool:
 
 
 def _methods(rows: Iterable[Row], method: Method) -> dict[Hashable, list[Row]]:
+    """Each method's rows in the order in which equals win: the smallest α, and then the run that was made first."""
     groups = defaultdict(list)
     for row in sorted(rows, key=lambda row: (_alpha_of(row.run.record) or 0, row.run.record.created)):
         if (key := method(row.run.record)) is not None:

@@ -9,7 +9,7 @@ from .model import Board, Row
 
 def board_on(split: str, board: Board, boards: list[Board], metric: str) -> Board | None:
     """The one board of that split that speaks for this board, so that its scores compare with each other."""
-    names = {row.run.record.identity for row in board.rows}
+    identities = {row.run.record.identity for row in board.rows}
     candidates = [
         other
         for other in boards
@@ -18,8 +18,12 @@ def board_on(split: str, board: Board, boards: list[Board], metric: str) -> Boar
         and (score := other.scores.get(metric))
         and _same_metric(score, board.scores.get(metric, score))
     ]
-    shared = {other: sum(row.run.record.identity in names for row in other.rows) for other in candidates}
+    shared = {other: len(identities & _by_identity(other).keys()) for other in candidates}
     return max(filter(shared.get, candidates), key=lambda other: (other.images, shared[other]), default=None)
+
+
+def _by_identity(board: Board) -> dict[str, Row]:
+    return {step.run.record.identity: step for row in board.rows for step in row.steps}
 
 
 def _same_metric(one: ScoreRecord, other: ScoreRecord) -> bool:
@@ -29,11 +33,12 @@ def _same_metric(one: ScoreRecord, other: ScoreRecord) -> bool:
 
 def twins_on(other: Board | None, rows: Iterable[Row], metric: str) -> dict[Row, Row]:
     """For each row, the same system on the other board, where it ran whole, in the same version, with the metric."""
-    twins = {row.run.record.identity: row for row in (other.rows if other else []) if not row.run.record.missing}
+    twins = _by_identity(other) if other else {}
     return {
         row: twin
         for row in rows
         if (twin := twins.get(row.run.record.identity))
+        and not twin.run.record.missing
         and same_version(row.run.record, twin.run.record)
         and twin.value(metric) is not None
     }

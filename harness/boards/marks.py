@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from ..store.records import Evaluation, RunRecord
 from ..store.runs import Run
 from ..store.staleness import Staleness
-from ..store.staleness import built_in_version as built_in_version
 from .model import Board
 
 

@@ -15,6 +15,12 @@ from .statistics.place import Place
 
 MOST_OVERLAP = 0.01
 """A run that learned from a larger share of the split is not ranked."""
+FEW_IMAGES = 30
+
+
+def covers_few(coverage: float, images: int) -> bool:
+    """Whether a score leaves images out, and rests on so few that it should not be called the best."""
+    return coverage < 1 and round(coverage * images, 6) < FEW_IMAGES
 
 
 class Note(NamedTuple):
@@ -57,9 +63,23 @@ def patients_of(rows: Iterable["Row"]) -> Patients | None:
     return next((Patients(seed.run, seed.evaluation.groups) for seed in seeds if seed.evaluation.groups), None)
 
 
+@dataclass(frozen=True)
+class Curve:
+    """The training steps at which one model was scored on a board, and how one was picked to stand for them."""
+
+    steps: list["Row"]
+    chosen: Choice | None = None
+    """None if no validation split has several of the steps. The last step then stands for them."""
+    preferred_step: int | None = None
+    """The best on the validation split. It differs from the one shown where it was not scored on this board."""
+
+
 @dataclass(eq=False)
 class Row:
-    """A run, or the repeats of one under several seeds. `run` and `evaluation` are then the first repeat's."""
+    """A system on a board: one run, its repeats under several seeds, or the training steps of one model.
+
+    `run` and `evaluation` are those of the first repeat, and of the chosen step.
+    """
 
     run: Run
     evaluation: Evaluation
@@ -69,10 +89,13 @@ class Row:
     place: Place = field(default_factory=Place)
     """By the metric that its board is ranked by."""
     dev: float | None = None
+    """On a test board, the same system's score on dev."""
     repeats: list["Row"] = field(default_factory=list)
     """A row for each seed, where there are several."""
+    curve: Curve | None = None
     variety: Variety | None = None
     beats_constant: bool | None = None
+    """None where the board has no constant baseline."""
     patients: Patients | None = None
     """Those of its board. They also hold for a run that was scored before the dataset named them."""
     chosen_here: Choice | None = None
@@ -110,7 +133,26 @@ class Row:
         return self.repeats or [self]
 
     @property
+    def step(self) -> int | None:
+        return self.run.record.step
+
+    @property
+    def steps(self) -> list["Row"]:
+        return self.curve.steps if self.curve else [self]
+
+    @property
+    def step_count(self) -> int:
+        """How many steps it was picked from."""
+        return self.curve.chosen.count if self.curve and self.curve.chosen else len(self.steps)
+
+    @property
+    def runs(self) -> list["Row"]:
+        """A row for each run that it stands for: every seed of every step."""
+        return [seed for step in self.steps for seed in step.seeds]
+
+    @property
     def apart(self) -> bool:
+        """Whether it is shown below the ranking."""
         return any(map(self.is_set_apart_by, self.marks))
 
     def is_set_apart_by(self, mark: str) -> bool:
@@ -124,10 +166,11 @@ class Row:
 
     @property
     def level_with_best(self) -> bool:
-        return self.p is not None and self.p > LEVEL
+        return self.place.verdict == "tied"
 
     @property
     def seconds(self) -> float | None:
+        """The time to fit and predict, for one seed."""
         return fmean(sum(seed.run.record.seconds.values()) for seed in self.seeds) or None
 
     @property
@@ -156,6 +199,7 @@ class Row:
         return [seed.evaluation.scores[metric or ""] for seed in self.scored(metric)]
 
     def value(self, metric: str | None) -> float | None:
+        """The mean over the seeds."""
         values = [score.value or 0 for score in self.scores(metric)]
         return fmean(values) if values else None
 
@@ -177,7 +221,11 @@ class Row:
         values = [score.value or 0 for score in self.scores(metric)]
         return stdev(values) if len(values) > 1 else None
 
+    def rests_on_few(self, metric: str | None) -> bool:
+        return covers_few(self.coverage(metric) or 1, self.run.record.images)
+
     def resamplable(self, metric: str | None) -> bool:
+        """Whether the metric has intervals and tests: a mean does, and so does a total that comes with its counts."""
         scores = self.scores(metric)
         return bool(scores) and all(score.is_mean or score.statistics for score in scores)
 
@@ -187,6 +235,8 @@ class Row:
         return self.run.summary(self.evaluation) | {
             "scores": {name: value for name in metrics if (value := self.value(name)) is not None},
             "seeds": len(self.seeds),
+            "steps": self.step_count if self.curve else None,
+            "step_chosen_on": self.curve.chosen.split if self.curve and self.curve.chosen else None,
             "runs": [seed.run.id for seed in self.seeds],
             "spread": {name: spread for name in metrics if (spread := self.spread(name)) is not None},
             "distinct": self.distinct,
@@ -197,6 +247,25 @@ class Row:
             "chosen_on": self.chosen and self.chosen.split,
             "chosen_by": self.chosen and self.chosen.metric,
         }
+
+
+@dataclass(frozen=True)
+class Subgroup:
+    """Some of a board's images, and how the rows stand on them."""
+
+    name: str
+    images: int
+    places: dict[Row, Place]
+    """By the board's metric. Each p is corrected for the number of subgroups too."""
+    scores: dict[Row, dict[str, float]]
+    coverage: dict[Row, float]
+    """The share of its images that count toward the board's metric."""
+
+    def summary(self, row: Row) -> dict[str, Any]:
+        place = self.places[row]
+        interval = list(place.interval) if place.interval else None
+        standing = {"rank": place.rank, "interval": interval, "p": place.p, "verdict": place.verdict}
+        return {"images": self.images, "scores": self.scores[row]} | standing
 
 
 @dataclass(eq=False)
@@ -219,11 +288,19 @@ class Board:
     variant: str = ""
     """What tells it from other boards of the same dataset, split, task and protocol."""
     notes: list[Note] = field(default_factory=list)
+    """What its filters and choices mean for a reader. `reports.notes` adds those that follow from the rows."""
+    compared: int = 0
+    """How many rows its p are corrected for."""
+    dev_images: int | None = None
+    """How many images the rows' `dev` scores are on."""
+    by: str | None = None
+    """What divides the images into `subgroups`."""
+    subgroups: list[Subgroup] = field(default_factory=list)
 
     @property
     def title(self) -> str:
         dataset = self.dataset + (" (synthetic)" if self.synthetic and "synthetic" not in self.dataset else "")
-        count = f"{self.images:,} image{'s' * (self.images != 1)}"
+        count = counted(self.images, "image")
         return " · ".join(filter(None, [dataset, self.split, self.task, self.protocol, count, self.variant]))
 
     @property
@@ -237,6 +314,7 @@ class Board:
 
     @property
     def measured(self) -> list[str]:
+        """The metrics that some row has a value for."""
         return [name for name in self.metrics if any(row.value(name) is not None for row in self.rows)]
 
     @property
@@ -246,6 +324,11 @@ class Board:
     @property
     def patients(self) -> Patients | None:
         return patients_of(self.rows)
+
+    @property
+    def without_reference(self) -> int:
+        """How many images of the split are on no row, for having no reference."""
+        return max((row.evaluation.without_reference for row in self.rows), default=0)
 
     def lower_is_better(self, metric: str | None) -> bool:
         return metric in self.scores and not self.scores[metric].higher_is_better
@@ -261,6 +344,7 @@ class Board:
                 "ranked_by": self.metric,
                 "interval": list(row.interval) if row.interval else None,
                 "p": row.p,
+                "verdict": row.place.verdict,
                 "patients": patients,
                 "seed_untested": row.seed_untested,
                 "beats_constant": row.beats_constant,
@@ -269,6 +353,12 @@ class Board:
                 "marks": row.marks,
                 "unavailable": row.evaluation.unavailable,
                 "unconfirmed": [name for name, score in row.evaluation.scores.items() if score.unconfirmed],
+                "imported": [name for name, score in row.evaluation.scores.items() if score.imported],
             }
+            | (
+                {"by": self.by, "subgroups": {each.name: each.summary(row) for each in self.subgroups}}
+                if self.by
+                else {}
+            )
             for row in self.rows
         ]

@@ -32,30 +32,51 @@ def print_wrapped(text: str, indent: int = 0, hanging: int = 2) -> None:
 
 
 def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
+    """The runs that a command made, under a heading for each board. A system's seeds stand together."""
     _note_weak_guidance(summaries)
     if as_json:
         print_json(summaries)
         return
+    by_system = defaultdict(list)
+    for row in summaries:
+        by_system[row["seed_group"]].append(row)
+    last_heading = None
+    for repeats in by_system.values():
+        for row in repeats:
+            if (heading := _heading(row)) != last_heading:
+                print_wrapped(heading)
+                last_heading = heading
+            _print_run(row)
+        if len(repeats) > 1:
+            _print_spread([each["scores"] for each in repeats])
+
+
+def _heading(row: dict[str, Any]) -> str:
+    images = f"{row['images']:,} images"
+    if row["without_reference"]:
+        images += f" ({row['without_reference']:,} more have no reference)"
+    synthetic = "synthetic" if row["synthetic"] else None
+    return " · ".join(filter(None, [row["dataset"], synthetic, row["split"], images, row["task"], row["protocol"]]))
+
+
+def _print_run(row: dict[str, Any]) -> None:
     from ..store.lookup import with_alpha
 
-    groups = defaultdict(list)
-    for row in summaries:
-        groups[row["seed_group"]].append(row)
-    heading = None
-    for row in (row for repeats in groups.values() for row in repeats):
-        parts = [row["dataset"], "synthetic" * row["synthetic"], row["split"], f"{row['images']:,} images"]
-        if heading != (heading := " · ".join(filter(None, [*parts, row["task"], row["protocol"]]))):
-            print_wrapped(heading)
-        marks = "".join(f" [{mark}]" for mark in ("oracle", "partial") if row[mark])
-        marks += f" [id {row['id']}]" if row.get("id") else ""
-        label = with_alpha(row["label"], row["options"].get("alpha"))
-        print_wrapped(f"{row['run']}  {called_in_lists(row, label)}{marks}", 2, 14)
-        if row["scores"]:
-            print_wrapped("  ".join(f"{name}={value:z.4f}" for name, value in row["scores"].items()), 16, 0)
-        if row["stats"]:
-            print_wrapped("mean " + "  ".join(f"{name}={value:z.3g}" for name, value in row["stats"].items()), 16, 0)
-        if len(repeats := groups[row["seed_group"]]) > 1 and row is repeats[-1]:
-            _print_spread([each["scores"] for each in repeats])
+    applies = {
+        f"step {row['step']}": row["step"] is not None,
+        "oracle": row["oracle"],
+        "partial": row["partial"],
+        f"overlap of {row['overlap']:,} images": row["overlap"],
+        "maybe seen": row["may_have_learned_split"],
+        f"id {row.get('id')}": row.get("id"),
+    }
+    marks = "".join(f" [{mark}]" for mark in applies if applies[mark])
+    label = with_alpha(row["label"], row["options"].get("alpha"))
+    print_wrapped(f"{row['run']}  {called_in_lists(row, label)}{marks}", 2, 14)
+    if row["scores"]:
+        print_wrapped("  ".join(f"{name}={value:z.4f}" for name, value in row["scores"].items()), 16, 0)
+    if row["stats"]:
+        print_wrapped("mean " + "  ".join(f"{name}={value:z.3g}" for name, value in row["stats"].items()), 16, 0)
 
 
 def _note_weak_guidance(summaries: Sequence[dict[str, Any]]) -> None:
@@ -67,8 +88,9 @@ def _note_weak_guidance(summaries: Sequence[dict[str, Any]]) -> None:
     if strongest and strongest["stats"]["changed"] < FEW_CHANGED:
         option = "reward" if "reward" in strongest["options"] else "alpha"
         if any(row["options"].get(option) for row in guided):
+            at_most = "at most " if len(guided) > 1 else ""
             say(
-                f"note: Guidance changed {'at most ' * bool(guided[1:])}{strongest['stats']['changed']:.0%} of the "
+                f"note: Guidance changed {at_most}{strongest['stats']['changed']:.0%} of the "
                 f"captions, so a comparison with plain search can show little. Try a larger --{option}."
             )
 
@@ -80,7 +102,8 @@ def _print_spread(repeats: Sequence[dict[str, float]]) -> None:
 
 
 def called_in_lists(row: dict[str, Any], label: str) -> str:
-    return (f"{row['name']}: {label}" if row["name"] else label) + f" [repeat {row['repeat']}]" * bool(row["repeat"])
+    called = f"{row['name']}: {label}" if row["name"] not in (None, label) else label
+    return f"{called} [repeat {row['repeat']}]" if row["repeat"] else called
 
 
 def raise_for_failures(outcomes: Sequence["Outcome"], whose: str) -> None:

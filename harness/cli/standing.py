@@ -17,7 +17,7 @@ def open_workspace() -> "Workspace":
 
 def marks_by_run(workspace: "Workspace", runs: Iterable["Run"]) -> dict[str, dict[str, str]]:
     """Each run's marks with their reasons, also for a run that is on no board."""
-    from ..boards.analysis.comparison import run_marks
+    from ..boards.finding import run_marks
     from ..boards.ranking import marked_boards
 
     boards = marked_boards(workspace)

@@ -10,7 +10,7 @@ from ..store.records import Choice
 from ..store.runs import amend
 from .evaluating import Asked, evaluate
 from .job import Job, Outcome
-from .opening import open_job
+from .opening import open_on_split
 from .ordering import choose
 from .planning.node import Node
 
@@ -24,14 +24,14 @@ def evaluate_chosen(job: Job, sweeps: Sweeps, keep_going: bool = False) -> dict[
     if not is_choosing(job):
         return evaluate(job, merged(asked), keep_going)
     methods = [method for sweep in asked for method in methods_of(sweep)]
-    with choosing_job(job) as other:
+    with open_on_split(job, str(job.settings.choose_on)) as other:
         tried = evaluate(other, rivals(sweeps(other)), keep_going)
     by_identity = {node.identity: outcome for node, outcome in tried.items()}
     winners: list[Asked] = []
     choices: dict[Node, Choice] = {}
     failures: dict[Node, Outcome] = {}
     for method in methods:
-        trials = {node: by_identity[node.identity] for runs in method for node in runs} if method[1:] else {}
+        trials = {node: by_identity[node.identity] for runs in method for node in runs} if len(method) > 1 else {}
         # The best of the settings that happened to run would pass for the best of all.
         if failed := {node: outcome for node, outcome in trials.items() if outcome.error}:
             failures |= failed
@@ -49,6 +49,7 @@ def evaluate_chosen(job: Job, sweeps: Sweeps, keep_going: bool = False) -> dict[
 
 
 def is_choosing(job: Job) -> bool:
+    """Whether the settings are to be tried on another split than the one that is reported."""
     settings = job.settings
     if settings.choose_by and not settings.choose_on:
         raise InputError("--choose-by names the metric of --choose-on. Add --choose-on dev.")
@@ -58,15 +59,11 @@ def is_choosing(job: Job) -> bool:
 
 
 def choosing_job(job: Job) -> Job:
-    settings = job.settings
-    other = open_job(
-        settings.model_copy(update={"split": settings.choose_on, "images": None}), job.classes, job.workspace
-    )
-    other.has_explained_defaults, job.has_explained_defaults = job.has_explained_defaults, True
-    return other
+    return open_on_split(job, str(job.settings.choose_on))
 
 
 def merged(sweeps: Sequence[Asked]) -> Asked:
+    """The runs of all the sweeps, each once, under the first name that it was given."""
     runs: dict[Node, str | None] = {}
     for node, name in (entry for sweep in sweeps for entry in sweep.items()):
         runs[node] = runs.get(node) or name
@@ -83,7 +80,7 @@ def methods_of(sweep: Asked) -> list[list[Asked]]:
 
 def rivals(sweeps: Sequence[Asked]) -> Asked:
     """The runs of the methods that have more than one setting."""
-    return merged([runs for sweep in sweeps for method in methods_of(sweep) if method[1:] for runs in method])
+    return merged([runs for sweep in sweeps for method in methods_of(sweep) if len(method) > 1 for runs in method])
 
 
 def _best(job: Job, method: list[Asked], trials: Mapping[Node, Outcome]) -> tuple[Asked, Choice]:

@@ -1,11 +1,11 @@
-"""Each metric against a swept option, with a line a method. For guided runs, also what guidance did."""
+"""Each metric against a swept option or the training step, and for guided runs what guidance did."""
 
 import io
+import math
 import re
-import warnings
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from statistics import fmean
 from typing import Any
@@ -19,7 +19,8 @@ from ..boards.analysis.sweeps import Sweep, sweeps_of
 from ..boards.model import Board, Row
 from ..boards.uncertainty import Uncertainty
 from ..errors import InputError
-from .notes import UNCONFIRMED, UNCONFIRMED_NOTE
+from .figure import Drawing
+from .notes import heading_of, notes_on_headings
 from .text import one_line, without_folders, wrap, wrap_name
 
 # Told apart by colour-blind readers, and visible on white and on near-black.
@@ -29,18 +30,22 @@ _INK = "#010203"
 _TEXT: dict[Any, Any] = {"font.size": 9, "text.parse_math": False}
 _PANELS_A_ROW = 3
 _LOGARITHMIC_FROM = 50
-_STRENGTHS = ("alpha", "reward")
+_USUAL_OPTIONS = ("alpha", "reward", "step")
 _EFFECTS = {"changed": "captions changed", "tags_said": "tags said"}
 _FIRST_SWEEP = "Try: harness eval --system dmmcs --alpha 0,0.1,0.2"
 
 
 @dataclass
 class Curve:
+    """One line of a chart."""
+
     name: str
     rows: dict[Row, Any]
     """Each with its value of the option."""
     colour: str
     marker: str
+    chosen: Row | None
+    """Of training steps, the one that a validation split chose."""
 
     @property
     def symbol(self) -> str:
@@ -65,15 +70,17 @@ class Chart:
         return "α" if self.option == "alpha" else one_line(self.option)
 
     @property
+    def rows(self) -> list[Row]:
+        return [row for curve in self.curves for row in curve.rows]
+
+    @property
     def metrics(self) -> list[str]:
-        rows = [row for curve in self.curves for row in curve.rows]
-        return [name for name in self.board.measured if any(row.value(name) is not None for row in rows)]
+        return replace(self.board, rows=self.rows).measured
 
     @property
     def effects(self) -> list[str]:
         """The stats that say what guidance did, where its runs have them."""
-        rows = [row for curve in self.curves for row in curve.rows]
-        return [name for name in _EFFECTS if any(_stat(row, name) is not None for row in rows)]
+        return [name for name in _EFFECTS if any(_stat(row, name) is not None for row in self.rows)]
 
 
 def _stat(row: Row, name: str) -> float | None:
@@ -93,20 +100,21 @@ def charts_of(board: Board, sweeps: Sequence[Sweep]) -> list[Chart]:
         curves, in_several_places = [], len({sweep.place for sweep in group}) > 1
         for index, sweep in enumerate(group):
             marks = "".join(dict.fromkeys(f" [{mark}]" for row in sweep.rows for mark in row.marks))
-            where = f", by {sweep.option}" * (in_several_places and len(sweep.place) > 1)
+            where = f", by {sweep.option}" if in_several_places and len(sweep.place) > 1 else ""
             name = one_line(without_folders(sweep.name + where)) + marks
-            curves.append(
-                Curve(name, sweep.rows, _COLOURS[index % len(_COLOURS)], list(_MARKERS)[index % len(_MARKERS)])
-            )
+            colour, marker = _COLOURS[index % len(_COLOURS)], list(_MARKERS)[index % len(_MARKERS)]
+            curves.append(Curve(name, sweep.rows, colour, marker, sweep.chosen))
         charts.append(Chart(board, option, curves, is_numeric))
     return [chart for chart in charts if chart.metrics]
 
 
 def charts_against(boards: Sequence[Board], option: str | None) -> list[Chart]:
-    """Without an option: α, or else the reward, or else the only one that was swept."""
+    """Without an option: the only one that was swept, or else α, the reward or the step."""
     sweeps = {board: sweeps_of(board) for board in boards}
     swept = sorted({sweep.short_option for each in sweeps.values() for sweep in each})
-    wanted = option or (swept[0] if len(swept) == 1 else next((name for name in _STRENGTHS if name in swept), "alpha"))
+    wanted = option or (
+        swept[0] if len(swept) == 1 else next((name for name in _USUAL_OPTIONS if name in swept), "alpha")
+    )
     charts = [
         chart
         for board, each in sweeps.items()
@@ -132,39 +140,38 @@ def inline_svg(chart: Chart, metric: str, uncertainty: Uncertainty) -> str:
     return re.sub(r'<metadata>.*?</metadata>|<style.*?</style>|\sxmlns[^=]*="[^"]*"', "", svg, flags=re.DOTALL)
 
 
-def plot_file(charts: Sequence[Chart], uncertainty: Uncertainty, form: str) -> bytes:
-    """One chart under another, as "pdf" or "png"."""
+def draw_charts(charts: Sequence[Chart], uncertainty: Uncertainty) -> Drawing:
+    """One chart under another. The figure's label is the option."""
     counts = [len(chart.metrics) + len(chart.effects) for chart in charts]
     columns = 2 if all(count in (1, 2, 4) for count in counts) else _PANELS_A_ROW
     heights = [
-        2.6 * -(-count // columns) + 0.9 + 0.2 * sum(len(wrap_name(c.name, 40 * columns)) for c in chart.curves)
+        2.6 * math.ceil(count / columns) + 0.9 + 0.2 * sum(len(wrap_name(c.name, 40 * columns)) for c in chart.curves)
         for chart, count in zip(charts, counts, strict=True)
     ]
-    with rc_context(_TEXT | {"pdf.fonttype": 42}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure = Figure(figsize=(3.6 * columns, sum(heights)), layout="constrained")
+    with rc_context(_TEXT):
+        figure = Drawing(figsize=(3.6 * columns, sum(heights)), layout="constrained")
+        figure.set_label(charts[0].option)
         parts = figure.subfigures(len(charts), 1, height_ratios=heights, squeeze=False)[:, 0]
         for part, chart, count in zip(parts, charts, counts, strict=True):
             _draw_chart(part, chart, min(columns, count), uncertainty)
-        buffer = io.BytesIO()
-        figure.savefig(buffer, format=form, dpi=160, metadata={"CreationDate": None} if form == "pdf" else None)
-    return buffer.getvalue()
+    return figure
 
 
 def _draw_chart(part: SubFigure, chart: Chart, columns: int, uncertainty: Uncertainty) -> None:
     board, metrics, width = chart.board, chart.metrics, 40 * max(2, columns)
-    starred = {name: UNCONFIRMED * board.scores[name].unconfirmed for name in metrics}
     remarks = [
         f"{'Bands' if chart.is_numeric else 'Bars'}: 95% intervals.",
-        *[UNCONFIRMED_NOTE] * any(starred.values()),
+        *notes_on_headings([board.scores[name] for name in metrics]),
     ]
+    if any(curve.chosen for curve in chart.curves):
+        remarks.append("A ring marks the step that the validation split chose.")
     remarks += [one_line(f"{name}: {caveat}") for name in metrics if (caveat := board.scores[name].caveat)]
     part.suptitle("\n".join(wrap_name(one_line(without_folders(board.title)), width)), fontweight="bold")
-    rows = -(-(len(metrics) + len(chart.effects)) // columns)
+    rows = math.ceil((len(metrics) + len(chart.effects)) / columns)
     for index, metric in enumerate(metrics, 1):
         axes = part.add_subplot(rows, columns, index)
         lines = _draw(axes, chart, metric, uncertainty)
-        axes.set_title(one_line(without_folders(metric)) + starred[metric])
+        axes.set_title(one_line(without_folders(heading_of(metric, board.scores[metric]))))
     for index, name in enumerate(chart.effects, len(metrics) + 1):
         axes = part.add_subplot(rows, columns, index, title=_EFFECTS[name], ylim=(-0.03, 1.03))
         _draw_lines(axes, chart, partial(_stat, name=name), {})
@@ -174,7 +181,7 @@ def _draw_chart(part: SubFigure, chart: Chart, columns: int, uncertainty: Uncert
 
 
 def _draw(axes: Axes, chart: Chart, metric: str, uncertainty: Uncertainty) -> list:
-    return _draw_lines(axes, chart, lambda row: row.value(metric), uncertainty.intervals(chart.board.rows, metric))
+    return _draw_lines(axes, chart, lambda row: row.value(metric), uncertainty.intervals(chart.rows, metric))
 
 
 def _draw_lines(
@@ -189,6 +196,8 @@ def _draw_lines(
         points = {at[row]: score for row in at if (score := value_of(row)) is not None}
         style = "" if not chart.is_numeric else "--" if curve.dashed else "-"
         lines += axes.plot(list(points), list(points.values()), ls=style, color=curve.colour, marker=curve.marker, ms=4)
+        if curve.chosen and (score := value_of(curve.chosen)) is not None:
+            axes.scatter(at[curve.chosen], score, s=130, facecolors="none", edgecolors=curve.colour)
         if bands := {at[row]: intervals[row] for row in at if row in intervals}:
             low, high = zip(*bands.values(), strict=True)
             if chart.is_numeric:
@@ -198,20 +207,20 @@ def _draw_lines(
     axes.set_xlabel(chart.axis)
     axes.ticklabel_format(useOffset=False)
     axes.locator_params(nbins=6)
-    _mark_values(axes, values, chart.is_numeric)
+    _mark_values(axes, values, chart.is_numeric, may_be_logarithmic=chart.option != "step")
     axes.grid(alpha=0.15)
     axes.spines[["top", "right"]].set_visible(False)
     return lines
 
 
-def _mark_values(axes: Axes, values: list[Any], is_numeric: bool) -> None:
+def _mark_values(axes: Axes, values: list[Any], is_numeric: bool, may_be_logarithmic: bool) -> None:
     if not is_numeric:
         names = ["\n".join(wrap(one_line(without_folders(value)), 40 // len(values))) for value in values]
         axes.set_xticks(range(len(values)), names)
         axes.set_xlim(-0.5, len(values) - 0.5)
-    elif values[0] > 0 and values[-1] / values[0] >= _LOGARITHMIC_FROM:
+    elif may_be_logarithmic and values[0] > 0 and values[-1] / values[0] >= _LOGARITHMIC_FROM:
         axes.set_xscale("log")
-        ticks = values[:: -(-len(values) // 6)]
+        ticks = values[:: math.ceil(len(values) / 6)]
         axes.set_xticks(ticks, [f"{value:g}" for value in ticks])
         axes.minorticks_off()
     elif all(isinstance(value, int) for value in values):

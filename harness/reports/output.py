@@ -11,20 +11,24 @@ from rich.console import Console
 
 from ..boards.model import Board
 from ..boards.published import PublishedTable
+from ..boards.uncertainty import Uncertainty
 from ..console import say, warn
 from ..data.files.problems import some
 from ..disk.writing import write_output
 from ..errors import InputError, suggest
 from ..execution.settings import load_settings
+from ..store.lookup import display_name
 from ..store.outputs import check_output
+from ..store.runs import Run
+from ..store.sharing.disclosure import holds_training_captions
 from ..store.workspace import Workspace
-from .board_sheet import Layout, board_sheet
-from .formats.gallery import Selection
+from .board_sheet import Layout, board_sheet, brief_sheet
 from .formats.latex import paper_sheet, to_latex
 from .formats.markdown import to_markdown
 from .formats.spreadsheet import boards_csv, published_csv
 from .formats.terminal import open_console, print_sheets
 from .notes import not_above_constant
+from .pages.selection import Selection
 from .published import published_sheet
 from .sheet import Sheet
 
@@ -32,6 +36,7 @@ _SUFFIXES = {"table": ".txt", "json": ".json", "csv": ".csv", "markdown": ".md",
 
 
 def choose_format(asked: str | None, out: Path | None, offered: Sequence[str] = tuple(_SUFFIXES)) -> str:
+    """The format that was asked for, or else that of the suffix of `out`, or else a table."""
     if asked is None:
         asked = next((name for name, suffix in _SUFFIXES.items() if out and out.suffix.lower() == suffix), "table")
     if asked not in _SUFFIXES:
@@ -42,8 +47,15 @@ def choose_format(asked: str | None, out: Path | None, offered: Sequence[str] = 
 
 
 def write_boards(
-    boards: Sequence[Board], form: str, out: Path | None, workspace: Workspace, layout: Layout, gallery: Selection
+    boards: Sequence[Board],
+    form: str,
+    out: Path | None,
+    workspace: Workspace,
+    layout: Layout,
+    gallery: Selection,
+    everything: bool = False,
 ) -> None:
+    """A table on the screen is brief, unless `everything` is asked for. Every other form has all columns and notes."""
     layout.check(boards)
     if form in ("json", "csv"):
         for board in boards:
@@ -53,22 +65,32 @@ def write_boards(
                 warn(f"{board.title}: {some(behind, 3)}: {not_above_constant(board.metric)}")
         write(boards_csv(boards) if form == "csv" else _json(boards), out)
     elif form == "html":
-        from .formats.page import boards_page
+        from .pages.board import boards_page
 
         write(boards_page(boards, workspace, gallery), out)
     elif form == "latex":
-        if stale := [row.label for board in boards for row in board.rows if "stale" in row.marks]:
-            warn(f"The table has stale runs: {some(stale, 3)}. Refresh them before you publish it.")
-        write_sheets([paper_sheet(board, layout) for board in boards], form, out)
-    else:
+        write_sheets([paper_sheet(board, layout, Uncertainty(workspace)) for board in boards], form, out)
+    elif form == "markdown" or out or everything:
         write_sheets([board_sheet(each, layout.columns, layout.digits, form != "table") for each in boards], form, out)
+    elif layout.columns is None:
+        write_sheets([brief_sheet(board, open_console().width, layout.digits) for board in boards], form, out)
+    else:
+        write_sheets([board_sheet(board, layout.columns, layout.digits, brief=True) for board in boards], form, out)
+
+
+def say_what_it_holds(out: Path, runs: Sequence[Run], with_gold: bool) -> None:
+    """Of a file with these runs' predictions, which may be someone's reports even without the gold."""
+    if with_gold:
+        say(f"note: {out} holds gold labels. Check the dataset's licence before you share it.")
+    if copying := [display_name(run.record) for run in runs if holds_training_captions(run)]:
+        say(f"note: {out} holds training captions, among the predictions of {some(copying)}.")
 
 
 def write_published(tables: Sequence[PublishedTable], form: str, out: Path | None) -> None:
     if form in ("json", "csv"):
         write(published_csv(tables) if form == "csv" else _json(tables), out)
     elif form == "html":
-        from .formats.page import sheets_page
+        from .pages.board import sheets_page
 
         write(sheets_page([published_sheet(table) for table in tables]), out)
     else:

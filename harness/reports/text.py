@@ -56,7 +56,7 @@ def without_folders(text: str) -> str:
 
 
 def place_of(record: RunRecord, evaluation: Evaluation | None) -> str:
-    dataset = [evaluation.dataset + " (synthetic)" * evaluation.synthetic] if evaluation else []
+    dataset = [evaluation.dataset + (" (synthetic)" if evaluation.synthetic else "")] if evaluation else []
     return " · ".join([*dataset, record.split, record.task, f"{record.images:,} images"])
 
 

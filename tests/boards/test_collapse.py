@@ -45,7 +45,7 @@ def as_release_one_stored_it(home, **record):
 def test_the_shares_are_shown_and_outlive_the_dataset(cli, scored):
     shutil.rmtree(scored)
     assert shares() == (0.8, 0.6)
-    board, shown = (" ".join(cli(*command).out.split()) for command in (["leaderboard"], ["show", "run"]))
+    board, shown = (" ".join(cli(*command).out.split()) for command in (["leaderboard", "--all"], ["show", "run"]))
     assert "80% 60%" in board and "--system constant" in board
     assert "distinct 4 captions (80%) copied 3 from train (60%)" in shown
 

@@ -25,7 +25,8 @@ def store(label, scores, *, split="test", task="captions", alpha=None, values=No
     system = label.partition("(")[0]
     if alpha is not None and "(" not in label:
         label = f"{label}(alpha={alpha})"
-    identity = digest(label, options, fields.get("models"), *filter(None, [fields.get("repeat")]))
+    step = [] if fields.get("step") is None else ["step", fields["step"]]
+    identity = digest(label, options, fields.get("models"), *filter(None, [fields.get("repeat")]), *step)
     tags = fields.pop("tags", None)
     key = digest(identity, split, task, ids, values, repr(fields))
     record = {"system": system, "label": label, "options": options, "identity": identity, "created": now()} | fields

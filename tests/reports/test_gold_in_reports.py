@@ -30,24 +30,6 @@ def test_every_reference_is_shown(cli, tmp_path):
     assert [row.get("references") for row in harness.predictions("a")] == [rows[0]["references"], None]
     table = csv.DictReader(io.StringIO(cli("predictions", "a", "--format", "csv").out))
     assert [row["gold_2"] for row in table] == ["<b>other words", ""]
-    assert "<dt>gold 2</dt><dd>&lt;b&gt;other words" in cli("leaderboard", "--format", "html").out
-
-
-@pytest.mark.parametrize(("task", "secret"), [("captions", "secret"), ("concepts", "C0040405")])
-def test_the_page_says_that_it_holds_gold_and_can_leave_it_out(cli, task, secret):
-    gold = [secret if task == "captions" else [secret]] * 20
-    store("seer", {"score": noisy(0.9, images=20)}, task=task, gold=gold, values=gold, oracle=True)
-    store("honest", {"score": [0.123] + [0.5] * 19}, task=task, gold=gold)
-    whole, bare = (cli("leaderboard", "--format", "html", *flags) for flags in ([], ["--no-gold"]))
-    assert (
-        all(text in whole.out for text in [secret, ">0.123<", "holds their gold labels"]) and "--no-gold" in whole.err
-    )
-    assert not any(
-        text in bare.out for text in [secret, "0.123<", '"concept wrong"', "holds their gold", '<th scope="col">CT']
-    )
-    assert "test_0<" in bare.out and "gold" not in bare.err
-    assert "gold" not in cli("leaderboard", "--format", "html", "--gallery", "0").err
-    assert "even or disagreement" in cli("leaderboard", "--no-gold", "--gallery-order", "worst", status=2).err
 
 
 QUOTING = """
@@ -69,8 +51,8 @@ def test_an_export_without_gold_gives_the_same_board(cli, squares, tmp_path, mon
     for system in ("frequent", "gold"):
         harness.evaluate(system, split="test")
     board = [row for row in harness.leaderboard() if not row["oracle"]]
-    assert "--no-gold leaves" in cli("export", "--all", "--out", "whole.zip").err
-    said = cli("export", "--all", "--no-gold", "--out", "bare.zip").err
+    assert "holds the gold labels" in cli("export", "--all", "--with-gold", "--out", "whole.zip").err
+    said = cli("export", "--all", "--out", "bare.zip").err
     assert "holds no gold labels" in said and "saw the gold labels" in said
     for name, holds in (("whole.zip", True), ("bare.zip", False)):
         members = unpacked(name)

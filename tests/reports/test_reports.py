@@ -48,7 +48,7 @@ def markdown_cells(text):
 @pytest.mark.parametrize("width", [60, 80, 200])
 def test_the_table_fits_and_cuts_nothing(cli, wide, monkeypatch, width):
     monkeypatch.setenv("COLUMNS", str(width))
-    table = cli("leaderboard").out
+    table = cli("leaderboard", "--all").out
     assert max(map(len, table.splitlines())) <= width
     words = table.split()
     assert set(METRICS.split()) | {"7m"} <= set(words)
@@ -194,7 +194,7 @@ def test_rows_that_would_look_alike_show_their_ids(cli):
 
 
 def test_a_file_that_cannot_be_written_is_named(cli, awkward, tmp_path):
-    assert "Give --out another file" in cli("leaderboard", "--out", tmp_path, status=2).err
+    assert "is a folder" in cli("leaderboard", "--out", tmp_path, status=2).err
 
 
 def test_plot_draws_a_line_a_method(cli, tmp_path):
@@ -210,7 +210,7 @@ def test_plot_draws_a_line_a_method(cli, tmp_path):
     cli("plot", "--out", "curves.png")
     colours = {colour[:3] for _, colour in Image.open(tmp_path / "curves.png").getcolors(1 << 24)}
     assert {(0x2F, 0x81, 0xD6), (0xE0, 0x7B, 0x00)} <= colours
-    assert ".pdf or .png" in cli("plot", "--out", "curves.gif", status=2).err
+    assert ".pdf, .svg or .png" in cli("plot", "--out", "curves.gif", status=2).err
 
 
 def test_the_readme_picture_loads_nothing(awkward, tmp_path):

@@ -1,7 +1,7 @@
 """A run image by image: the gold label, the prediction, its scores, and the tags that guided it."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ from .context import Context
 
 @dataclass
 class Case:
+    """One image of a run."""
+
     id: str
     gold: Label | None
     prediction: Label
@@ -35,21 +37,48 @@ class Case:
             "wrong": [concept for concept in self.prediction if concept not in self.gold],
         }
 
+    def without_gold(self) -> "Case":
+        """Without the metrics' details too, since a judge's reply may quote the reference."""
+        return replace(self, gold=None, references=[], details={})
+
     def summary(self) -> dict[str, Any]:
-        optional: dict[str, Any] = ({} if self.tags is None else {"tags": self.tags}) | (
-            {"details": self.details} if self.details else {}
-        )
-        fields = {"id": self.id, "gold": self.gold, "prediction": self.prediction}
-        optional |= {"references": self.references} if self.references else {}
-        return fields | self.mistakes | {"scores": self.scores} | optional
+        fields = {
+            "id": self.id,
+            "gold": self.gold,
+            "prediction": self.prediction,
+            **self.mistakes,
+            "scores": self.scores,
+        }
+        optional = {"tags": self.tags, "details": self.details or None, "references": self.references or None}
+        return fields | {key: value for key, value in optional.items() if value is not None}
+
+
+@dataclass
+class RunCases:
+    """Every image of a run, under its latest scoring."""
+
+    run: Run
+    evaluation: Evaluation | None
+    context: Context
+    cases: list[Case]
+
+    @classmethod
+    def of(cls, workspace: Workspace, run: Run, sort: str | None = None) -> "RunCases":
+        """In the order of the split, or with the worst by the metric `sort` first."""
+        evaluation = latest_evaluation(run)
+        context = Context(workspace, run, evaluation)
+        cases = cases_of(workspace, run, evaluation, context)
+        return cls(run, evaluation, context, worst_first(cases, sort, evaluation) if sort else cases)
 
 
 class GuidingTags:
+    """The tags that guided or prompted a run's captions."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
 
     def of(self, run: Run) -> list[list[str]] | None:
-        """As the run stored them. A run from before that borrows them from its tagger's own run, if there is one."""
+        """As the run stored them. One that stored none borrows them from its tagger's own run, if there is one."""
         record = run.record
         if record.tags:
             return run.lines(record.tags)
@@ -64,6 +93,7 @@ class GuidingTags:
 
 
 def tagger_of(record: RunRecord) -> Ancestor | None:
+    """The part that gave a captioner its tags."""
     parts = record.lineage if record.task == "captions" else []
     return next((part for part in parts if part.label == record.options.get("tags")), None)
 

@@ -1,104 +1,134 @@
 """The paired comparison of two runs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from ...console import warn
 from ...data.files.problems import counted
-from ...errors import InputError
-from ...store.lookup import display_name
+from ...errors import InputError, suggest
 from ...store.records import FEW_CHANGED
 from ...store.runs import Evaluation, Run
-from ...store.staleness import Staleness
 from ...store.workspace import Workspace
-from ..marks import marks_of
-from ..model import LEVEL, Board, Patients, Row, patients_of
-from ..seeds import as_one_row
+from ..finding import patients_on_boards as patients_on_boards
+from ..finding import rows_of
+from ..finding import run_marks as run_marks
+from ..finding import with_repeats as with_repeats
+from ..model import LEVEL, Board, Row
 from ..statistics.comparing import Difference, compare
+from ..statistics.within import compare_within
 from ..uncertainty import Uncertainty, patient_ids
+from .context import Context
 from .rates import RATES, error_rates
+from .subgroups import subgroups_of
 
 _STRENGTHS = {"alpha": 0.5, "reward": 4}
 """The options that set how hard guidance pulls, each with a value that changed most captions."""
 
 
+@dataclass(frozen=True)
+class SubgroupGap:
+    """Two rows on one metric, within a subgroup of the images."""
+
+    images: int
+    values: tuple[float | None, float | None]
+    difference: Difference
+    """Its p is corrected for the number of subgroups."""
+
+    def summary(self) -> dict[str, Any]:
+        return {"images": self.images, "scores": list(self.values)} | self.difference.summary()
+
+
 @dataclass
-class Comparison:
-    """The difference between two rows on each metric that they share, the ranking one first."""
+class RunComparison:
+    """The difference between two rows on each metric that they share. The first metric gives the verdict."""
 
     first: Row
     second: Row
     metrics: dict[str, Difference]
     notes: list[str]
+    by: str | None = None
+    subgroups: dict[str, dict[str, SubgroupGap]] = field(default_factory=dict)
+    """By metric, and then by the subgroup's name."""
 
     def summary(self) -> dict[str, dict[str, Any]]:
-        return {name: each.summary() for name, each in self.metrics.items()}
+        summary = {name: each.summary() for name, each in self.metrics.items()}
+        for metric, gaps in self.subgroups.items():
+            summary[metric]["subgroups"] = {name: gap.summary() for name, gap in gaps.items()}
+        return summary
 
     def warn(self) -> None:
-        """For the formats that hold only numbers."""
+        """Give the notes on standard error, for the formats that hold only numbers."""
         if self.first.evaluation.synthetic:
             warn("The data is synthetic.")
         for note in self.notes:
             warn(note)
 
 
-def run_marks(workspace: Workspace, boards: list[Board], run: Run) -> dict[str, str]:
-    """The marks that the run has on its boards, or would have if it had not been superseded."""
-    rows = [seed for board in boards for row in board.rows for seed in row.seeds if seed.run.id == run.id]
-    if rows:
-        return {mark: reason for row in rows for mark, reason in row.marks.items()}
-    superseded = {"superseded": "a later run of the same name and options took its place"} if run.evaluations else {}
-    return marks_of(run, None, Staleness(workspace), {}) | superseded
-
-
-def with_repeats(boards: list[Board], row: Row) -> Row:
-    """The run together with the other seeds that share its row on the board."""
-    others = {
-        seed.run.id: seed
-        for board in boards
-        for each in board.rows
-        for seed in each.repeats
-        if seed.run.record.seed_group == row.run.record.seed_group and seed.evaluation.agrees_with(row.evaluation)
-    }
-    merged = as_one_row(list((others | {row.run.id: row}).values()))
-    merged.patients = row.patients
-    return merged
-
-
-def patients_on_boards(boards: list[Board], rows: list[Row]) -> Patients | None:
-    """As the board of any of these runs knows them, so that a board and a comparison resample alike."""
-    wanted = {(row.run.record.ids, row.evaluation.gold, row.evaluation.dataset) for row in rows}
-    shared = [row for board in boards if (board.ids, board.gold, board.dataset) in wanted for row in board.rows]
-    return patients_of([*rows, *shared])
-
-
-def compare_runs(workspace: Workspace, boards: list[Board], one: Run, other: Run, single: bool = False) -> Comparison:
-    """Each run stands for all its seeds, unless `single` is set or the two are seeds of one system."""
-    first, second = (
-        Row(run, evaluation, display_name(run.record), run_marks(workspace, boards, run))
-        for run, evaluation in zip((one, other), matching_evaluations(one, other), strict=True)
+def compare_runs(
+    workspace: Workspace,
+    boards: list[Board],
+    one: Run,
+    other: Run,
+    single: bool = False,
+    metric: str | None = None,
+    by: str | None = None,
+) -> RunComparison:
+    """`harness.compare` describes the arguments."""
+    evaluations = matching_evaluations(one, other)
+    first, second = rows_of(workspace, boards, list(zip((one, other), evaluations, strict=True)), single)
+    names, notes = _shared_metrics(
+        first, second, [*evaluations[0].ranking, *evaluations[0].scores, *evaluations[1].scores]
     )
-    names = dict.fromkeys([*first.evaluation.ranking, *first.evaluation.scores, *second.evaluation.scores])
-    if not single and one.record.seed_group != other.record.seed_group:
-        first, second = with_repeats(boards, first), with_repeats(boards, second)
-    first.patients = second.patients = patients_on_boards(boards, [first, second])
-    notes = [f"{row.label} [{mark}]: {why}." for row in (first, second) for mark, why in row.marks.items()]
+    if metric is not None and metric not in names:
+        raise InputError(f"--metric {metric}: the runs do not both have that score. {suggest(metric, names)}")
     metrics, uncertainty = {}, Uncertainty(workspace)
-    for name in names:
+    for name in sorted(names, key=lambda name: name != metric):
+        metrics[name] = _difference(first, second, name, uncertainty)
+        notes += _on_images(first, second, name, metrics[name])
+        if caveat := first.scores(name)[0].caveat:
+            notes.append(f"{name}: {caveat}")
+    notes = [
+        *_on_errors(workspace, first, second, metrics),
+        *_on_few_changes(first, second),
+        *_on_seeds(first, second, metrics),
+        *(f"{row.label} [{mark}]: {why}." for row in (first, second) for mark, why in row.marks.items()),
+        *notes,
+        *([first.patients.note] if first.patients else []),
+    ]
+    comparison = RunComparison(first, second, metrics, notes, by)
+    if by:
+        subgroups = subgroups_of(Context(workspace, one, evaluations[0]), by, workspace)
+        comparison.subgroups = {name: _within(subgroups, first, second, name, uncertainty) for name in metrics}
+    return comparison
+
+
+def _shared_metrics(first: Row, second: Row, names: list[str]) -> tuple[list[str], list[str]]:
+    """Those of the metrics that the rows can be compared on, and a note for each other that one of them has."""
+    shared, notes = [], []
+    for name in dict.fromkeys(names):
         scores = [each[0] for row in (first, second) if (each := row.scores(name))]
         if len(scores) == 2 and scores[0].signature_id == scores[1].signature_id:
-            metrics[name] = _difference(first, second, name, uncertainty)
-            notes += _on_images(first, second, name, metrics[name])
-            if scores[0].caveat:
-                notes.append(f"{name}: {scores[0].caveat}")
+            shared.append(name)
         elif len(scores) == 2:
             signatures = " and ".join(score.signature for score in scores)
             notes.append(f"{name} is left out, because its signatures differ: {signatures}.")
         elif scores:
             notes.append(f"{name} is left out, because only one of the runs has it.")
-    warnings = [*_on_errors(workspace, first, second, metrics), *_on_few_changes(first, second)]
-    notes += [first.patients.note] if first.patients else []
-    return Comparison(first, second, metrics, [*warnings, *_on_seeds(first, second, metrics), *notes])
+    return shared, notes
+
+
+def _within(
+    subgroups: dict[str, list[int]], first: Row, second: Row, metric: str, uncertainty: Uncertainty
+) -> dict[str, SubgroupGap]:
+    one, other = (uncertainty.entry(row, metric) for row in (first, second))
+    differences = compare_within(
+        subgroups, one, other, higher_is_better=first.direction(metric) > 0, patients=patient_ids([first, second])
+    )
+    return {
+        name: SubgroupGap(len(images), (one.on(images).value, other.on(images).value), differences[name])
+        for name, images in subgroups.items()
+        if name in differences
+    }
 
 
 def _on_errors(workspace: Workspace, first: Row, second: Row, metrics: dict[str, Difference]) -> list[str]:

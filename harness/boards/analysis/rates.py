@@ -15,12 +15,12 @@ from ...store.records import ScoreRecord
 from ...store.runs import Run
 from ...store.workspace import Workspace
 from ..model import Row
-from ..statistics.entries import Entry
 from ..uncertainty import board_cache, entry_of
 from .context import Context
 
 if TYPE_CHECKING:
     from ...execution.scoring.metric_set import ReadyMetric
+    from ..statistics.entries import Entry
 
 RATES = ("wrong_modality", "wrong_region", "wrong_side", "wrong_negation", "unsupported_findings")
 # Two runs on the challenge's largest split fit. More would keep `compare` waiting for a minute.
@@ -29,7 +29,7 @@ _MOST_CAPTIONS = 40_000
 
 def error_rates(
     workspace: Workspace, rows: Sequence[Row], names: list[str]
-) -> tuple[dict[str, list[Entry]], list[str]]:
+) -> tuple[dict[str, list["Entry"]], list[str]]:
     """By rate, an entry for each of the rows, and a note if the rates could not be computed.
 
     Nothing is stored with the runs, since looking at a run must not change its board.
@@ -44,7 +44,7 @@ def error_rates(
         context = Context(workspace, first.run, first.evaluation)
         if not context.gold:
             return {}, []
-        metrics, split = _ready(workspace, names), context.gold_captions()
+        metrics, split = built_in(workspace, names), context.gold_captions()
         with activity("Checking for clinical errors"):
             scores = {seed: _scores(workspace, seed, metrics, split) for row in rows for seed in row.seeds}
     except HarnessError as error:
@@ -52,7 +52,7 @@ def error_rates(
     return {name: [entry_of(row, [scores[seed][name] for seed in row.seeds]) for row in rows] for name in names}, []
 
 
-def _ready(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
+def built_in(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
     from ...execution.scoring.metric_set import MetricSet
     from ...execution.settings import Settings, load_settings
     from ...plugins.registry import Registry

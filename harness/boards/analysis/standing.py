@@ -8,10 +8,10 @@ from ...store.lookup import display_name
 from ...store.runs import Run
 from ...store.workspace import Workspace
 from ..collapse import add_variety, constant_row, judge_against
+from ..finding import patients_on_boards, run_marks, with_repeats
 from ..model import Board, Row
 from ..uncertainty import Uncertainty
 from .cases import Case, cases_of, metrics_in_order
-from .comparison import patients_on_boards, run_marks, with_repeats
 from .context import Context
 
 
@@ -28,6 +28,8 @@ class Scoring:
 
 
 class Standing:
+    """A run with its marks, the intervals of each of its scorings, and its best and worst images."""
+
     def __init__(self, workspace: Workspace, boards: list[Board], run: Run) -> None:
         self.run, self.marks = run, run_marks(workspace, boards, run)
         self._workspace, uncertainty = workspace, Uncertainty(workspace)

@@ -13,17 +13,21 @@ from ...store.lookup import display_label
 from ...store.runs import RunRecord
 from ..model import Board, Row
 
-Place = tuple[str | int, ...]
+OptionPath = tuple[str | int, ...]
 """The way to an option, such as ("members", 0, "k")."""
 
 
 @dataclass
 class Sweep:
+    """Rows that differ in one option, or in their training step."""
+
     system: str
     """The one that has the option."""
-    place: Place
+    place: OptionPath
     rows: dict[Row, Any]
     """Each with its value of the option. Numbers rise."""
+    chosen: Row | None = None
+    """Of training steps, the one that a validation split chose."""
 
     @property
     def option(self) -> str:
@@ -49,11 +53,13 @@ class Sweep:
     def name(self) -> str:
         """What its runs have in common."""
         records = [row.run.record for row in self.rows]
+        if self.place == ("step",):
+            return next(iter(self.rows)).label
         stems = {re.sub(r" ?\(.*\)$", "", record.name or "") for record in records}
         if len(stems) == 1 and (stem := stems.pop()):
             return stem
         with contextlib.suppress(InputError):
-            return _without(records[0].label, self.place) + " [paper size]" * (records[0].models == "paper")
+            return _without(records[0].label, self.place) + (" [paper size]" if records[0].models == "paper" else "")
         return display_label(records[0])
 
 
@@ -75,7 +81,7 @@ def sweeps_of(board: Board) -> list[Sweep]:
     for own in settings.values():
         for place, setting in own.items():
             choices[place].add(setting.choice)
-    groups: dict[tuple[str, Place, str], dict[Row, _Setting]] = defaultdict(dict)
+    groups: dict[tuple[str, OptionPath, str], dict[Row, _Setting]] = defaultdict(dict)
     for row, own in settings.items():
         record = row.run.record
         varied = [place for place in own if len(choices[place]) > 1 and (record.lineage or place != ("file",))]
@@ -90,7 +96,14 @@ def sweeps_of(board: Board) -> list[Sweep]:
             numbers = {row: setting.value for row, setting in group.items() if _is_number(setting.value)}
             values = numbers if len(numbers) > 1 else {row: _as_text(setting.value) for row, setting in group.items()}
             sweeps.append(Sweep(system, place, dict(sorted(values.items(), key=lambda entry: entry[1]))))
+    sweeps += [_of_steps(row) for row in board.rows if len(row.steps) > 1]
     return sorted(sweeps, key=lambda sweep: (sweep.option, sweep.name))
+
+
+def _of_steps(row: Row) -> Sweep:
+    is_chosen = row.curve and row.curve.preferred_step == row.step
+    chosen = next(step for step in row.steps if step.run is row.run) if is_chosen else None
+    return Sweep(row.run.record.system, ("step",), {step: step.step for step in row.steps}, chosen)
 
 
 def _is_number(value: object) -> bool:
@@ -101,11 +114,11 @@ def _as_text(value: object) -> str:
     return value if isinstance(value, str) else render(value)
 
 
-def _settings(record: RunRecord) -> dict[Place, _Setting]:
+def _settings(record: RunRecord) -> dict[OptionPath, _Setting]:
     parts = {part.label: part for part in record.lineage[:-1]}
-    found: dict[Place, _Setting] = {}
+    found: dict[OptionPath, _Setting] = {}
 
-    def add(system: str, place: Place, value: object, within: frozenset[str]) -> None:
+    def add(system: str, place: OptionPath, value: object, within: frozenset[str]) -> None:
         if isinstance(value, str) and value not in within and (part := parts.get(value)):
             found[place] = _Setting(system, value, part.system)
             for name, each in part.options.items():
@@ -121,7 +134,7 @@ def _settings(record: RunRecord) -> dict[Place, _Setting]:
     return found
 
 
-def _without(expression: str, place: Place) -> str:
+def _without(expression: str, place: OptionPath) -> str:
     """A label spells out only what differs from the defaults, so the option may not be there."""
     call, (option, *deeper) = parse(expression), place
     if not deeper:

@@ -24,11 +24,13 @@ def rank(
     unranked: Collection[int] = (),
     tie_groups: bool = False,
     decimals: int | None = None,
+    rankings: int = 1,
 ) -> list[Place]:
     """A place for each entry, in their order. Of several that share the first rank, the earliest is the best.
 
     The entries at the positions `unranked` get only a value and an interval. `tie_groups` also groups the ranked ones,
     which takes a further test for each group. With `decimals`, values that are equal at that rounding share a rank.
+    Where this is one of several `rankings`, as of subgroups, each p is multiplied by their number (Bonferroni).
     """
     numbers, direction = patient_numbers(patients), 1 if higher_is_better else -1
     competing = [None if index in unranked else _rounded(entry.value, decimals) for index, entry in enumerate(entries)]
@@ -39,7 +41,7 @@ def rank(
 
     def test(indices: list[int], flips: int) -> dict[int, float]:
         p = against_first([entries[index] for index in indices], direction, numbers, flips)
-        return dict(zip(indices[1:], p, strict=True))
+        return {index: min(each * rankings, 1.0) for index, each in zip(indices[1:], p, strict=True)}
 
     p = test(tested, FLIPS)
     worse = [index for index in p if p[index] <= LEVEL]

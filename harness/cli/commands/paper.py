@@ -1,7 +1,7 @@
 """The figures and the methods of a paper."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
@@ -11,7 +11,7 @@ from ...errors import InputError
 from ...limits import MAX_FIGURE_IMAGES
 from .. import flags
 from ..standing import open_workspace
-from .boards import ChooseBy, ChooseOn, Data, Out, Protocol, Sort, Split, System
+from .boards import ChooseBy, ChooseOn, Data, Out, Protocol, Sort, Split, System, arguments_for
 
 if TYPE_CHECKING:
     from ...boards.model import Board
@@ -24,12 +24,9 @@ Picture = Annotated[Path, Option("--out", metavar="FILE", help="A .pdf, .svg or 
 
 
 def _one_board(context: typer.Context) -> "Board":
-    from ...boards.ranking import build_boards
+    from ...api.boards import leaderboard
 
-    filters: dict[str, Any] = {
-        name: value or None for name, value in context.params.items() if name not in ("out", "form")
-    }
-    boards = build_boards(open_workspace(), **filters)
+    boards = leaderboard(**arguments_for(leaderboard, context)).boards
     if not boards:
         raise InputError("There are no scored runs. Make one: harness eval --system knn")
     if len(boards) > 1:
@@ -74,15 +71,17 @@ def examples(
     ] = 3,
     seed: Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")] = 0,
     split: Split = None,
+    allow_burned_in: flags.AllowBurnedIn = False,
 ) -> None:
     """Draw images beside their reference and each run's prediction."""
+    from ...boards.finding import find_shown_run
     from ...reports.paper.examples import draw_examples
     from ...reports.paper.figures import figure_in
-    from ...store.lookup import find_run
 
     workspace, chosen = open_workspace(), [each.strip() for each in ids.split(",") if each.strip()]
     with figure_in(out) as figure:
-        draw_examples(figure, workspace, [find_run(workspace, name, split) for name in names], chosen, images, seed)
+        runs = [find_shown_run(workspace, name, split) for name in names]
+        draw_examples(figure, workspace, runs, chosen, images, seed, allow_burned_in)
 
 
 @_paper.command()

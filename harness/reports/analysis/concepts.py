@@ -48,8 +48,9 @@ def concept_sheets(report: ConceptReport, top: int) -> list[Sheet]:
         headings = _of_both(images="images") if len(report.runs) > 1 else {"images": "images"}
         sheets.append(_sheet("Confused modalities", entries, ("gold", "predicted"), headings))
     sheets = sheets or [Sheet("No image has a gold concept", [Column("concept", [])], [])]
-    for sheet in sheets:
-        sheet.title += " (synthetic data)" * report.evaluation.synthetic
+    if report.evaluation.synthetic:
+        for sheet in sheets:
+            sheet.title += " (synthetic data)"
     sheets[0].notes = _notes(report)
     return sheets
 
@@ -71,5 +72,5 @@ def _notes(report: ConceptReport) -> list[Note]:
     legend = "support: the images that have the concept. wrong: those that were given it in error."
     return [
         Note(f"{subject}, on {place_of(report.runs[0].record, report.evaluation)}."),
-        Note(legend + " P: precision. R: recall." * (len(names) > 1)),
+        Note(f"{legend} P: precision. R: recall." if len(names) > 1 else legend),
     ]

@@ -9,6 +9,7 @@ from ...boards.analysis.cases import metrics_in_order
 from ...boards.analysis.standing import Scoring, Standing
 from ...boards.model import Row
 from ...console import printable
+from ...data.files.problems import counted
 from ...store.lookup import display_label, display_name
 from ..formats.terminal import print_fields, print_heading, print_title
 from ..notes import not_above_constant
@@ -20,8 +21,9 @@ def print_run(console: Console, standing: Standing, examples: int) -> None:
     run, record = standing.run, standing.run.record
     print_title(console, display_name(record))
     fields = [
-        ("run", run.id + f", repeat {record.repeat} of {record.repeat_of}" * bool(record.repeat)),
-        ("system", display_label(record) * bool(record.name)),
+        ("run", f"{run.id}, repeat {record.repeat} of {record.repeat_of}" if record.repeat else run.id),
+        ("step", "" if record.step is None else str(record.step)),
+        ("system", display_label(record) if record.name else ""),
         ("predicts", f"{record.task} for {record.images:,} {record.split} images"),
         *[("chosen", f"from {by.count} settings, by {by.metric} on {by.split}") for by in [record.chosen] if by],
         *standing.marks.items(),
@@ -68,7 +70,7 @@ def _variety(row: Row) -> list[tuple[str, str]]:
     distinct, copied = row.variety.distinct, row.variety.copied
     unknown = "unknown, since the training captions that it saw are not at hand"
     return [
-        ("distinct", f"{distinct:,} caption{'s' * (distinct != 1)} ({percent(row.distinct)})"),
+        ("distinct", f"{counted(distinct, 'caption')} ({percent(row.distinct)})"),
         ("copied", unknown if copied is None else f"{copied:,} from train ({percent(row.copied)})"),
     ]
 
@@ -86,14 +88,20 @@ def _spell(value: object) -> str:
 def _print_scores(console: Console, scoring: Scoring) -> None:
     evaluation, seeds = scoring.own.evaluation, scoring.with_seeds
     print_heading(
-        console, f"Scores on {evaluation.dataset}{' (synthetic)' * evaluation.synthetic}, {evaluation.protocol}"
+        console,
+        f"Scores on {evaluation.dataset}{' (synthetic)' if evaluation.synthetic else ''}, {evaluation.protocol}",
     )
     fields = []
     for name in metrics_in_order(evaluation):
         if score := evaluation.scores.get(name):
             interval = span(scoring.intervals[name])
-            remarks = [f"95% interval {interval}"] * bool(interval) + ["unconfirmed"] * score.unconfirmed
-            remarks += ["lower is better"] * (not score.higher_is_better)
+            applies = {
+                f"95% interval {interval}": bool(interval),
+                "unconfirmed": score.unconfirmed,
+                "imported": score.imported,
+                "lower is better": not score.higher_is_better,
+            }
+            remarks = [remark for remark in applies if applies[remark]]
             if (share := scoring.own.coverage(name)) and (share < 1 or not score.higher_is_better):
                 remarks.append(f"covers {percent(share)} of the images")
             fields.append((name, "  ".join([number(score.value) or "no image was scored", *remarks])))
@@ -104,6 +112,8 @@ def _print_scores(console: Console, scoring: Scoring) -> None:
             fields += [("", f"{model} at revision {revision}") for model, revision in score.revisions.items()]
         elif name in evaluation.unavailable:
             fields.append((name, f"unavailable: {evaluation.unavailable[name]}"))
+    if evaluation.without_reference:
+        fields.append(("left out", f"{counted(evaluation.without_reference, 'image')} without a reference"))
     if scoring.own.patients:
         fields.append(("patients", scoring.own.patients.note))
     if seeds.repeats:

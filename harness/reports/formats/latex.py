@@ -7,8 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from ...boards.model import Board, Note
-from ..board_sheet import Layout, board_sheet, usual_columns
+from ...boards.model import Board, Note, Row
+from ...boards.uncertainty import Uncertainty
+from ...console import warn
+from ...data.files.problems import some
+from ..board_sheet import Layout, board_sheet, contenders, usual_columns
 from ..sheet import Column, Sheet
 from ..text import one_line, without_folders, wrap_name
 
@@ -32,11 +35,12 @@ _SPELLINGS = {
     "*": "{*}",
     "α": r"$\alpha$",
     "β": r"$\beta$",
-    "≈": r"$\approx$",
+    "≈": r"$^\approx$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
     "±": r"$\pm$",
     "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$",
     "↓": r"$\downarrow$",
     "−": "$-$",
     "×": r"$\times$",
@@ -49,21 +53,33 @@ _SPELLINGS = {
 _ACCENTS = dict(zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True))
 
 
-def paper_sheet(board: Board, layout: Layout) -> Sheet:
-    """Unless the columns were chosen: the scores and p, and the interval too if it costs no further table."""
-    if layout.columns is not None:
-        return board_sheet(board, layout.columns, layout.digits, for_readers=True)
+def paper_sheet(board: Board, layout: Layout, uncertainty: Uncertainty, rows: Sequence[Row] | None = None) -> Sheet:
+    """The board, or some `rows` of it, with each metric's column tested against that column's best.
+
+    Unless the columns were chosen: the scores and p, and the interval too if it costs no further table.
+    """
+    if stale := [row.label for row in rows or board.rows if "stale" in row.marks]:
+        warn(f"The table has stale runs: {some(stale, 3)}. Refresh them before you publish it.")
     left_out = {"distinct", "copied", "time", "run", *board.metrics} - {*board.measured}
     usual = [name for name in usual_columns(board) if name not in left_out]
-    choices = [usual, [name for name in usual if name != "interval"]]
-    sheets = (board_sheet(board, each, layout.digits, for_readers=True) for each in choices)
+    choices = [usual, [name for name in usual if name != "interval"]] if layout.columns is None else [layout.columns]
+    tested = {name: uncertainty.rank(contenders(board, name), name) for name in choices[0] if name in board.measured}
+    if board.metric in tested:
+        # As the ranks have it, which also count the rows that rest on few images.
+        tested[board.metric] = {row: row.place for row in tested[board.metric]}
+    shown = replace(board, rows=list(rows or board.rows))
+    sheets = (board_sheet(shown, each, layout.digits, for_readers=True, tested=tested) for each in choices)
     sheet = min(sheets, key=lambda each: len(_panels(each)))
-    empty = {name: why for row in board.rows for name, why in row.evaluation.unavailable.items() if name in left_out}
-    sheet.notes += [Note("", f"{name} is left out. {why}") for name, why in empty.items()]
+    if layout.columns is None:
+        empty = {
+            name: why for row in shown.rows for name, why in row.evaluation.unavailable.items() if name in left_out
+        }
+        sheet.notes += [Note("", f"{name} is left out. {why}") for name, why in empty.items()]
     return sheet
 
 
 def to_latex(sheets: Sequence[Sheet]) -> str:
+    """A float a sheet, with its facts under it and its advice as comments."""
     lines = [r"% Needs \usepackage{booktabs}."]
     labels: Counter[str] = Counter()
     for sheet in sheets:
@@ -71,8 +87,9 @@ def to_latex(sheets: Sequence[Sheet]) -> str:
         labels[label] += 1
         lines += [f"% {_comment(str(note))}" for note in sheet.notes if note.advice]
         for index, tables in enumerate(_floats(sheet)):
-            lines += [r"\begin{table}[!htbp]", rf"\caption{{{escape(sheet.title)}{' (continued)' * (index > 0)}}}"]
-            lines += [rf"\label{{tab:{label}{f'-{labels[label]}' * (labels[label] > 1)}}}"] * (index == 0)
+            lines += [r"\begin{table}[!htbp]", rf"\caption{{{escape(sheet.title)}{' (continued)' if index else ''}}}"]
+            if index == 0:
+                lines.append(rf"\label{{tab:{label if labels[label] == 1 else f'{label}-{labels[label]}'}}}")
             lines += [r"\smallskip\footnotesize\centering\setlength{\tabcolsep}{4pt}"]
             lines += ["\n\\par\\medskip\n".join("\n".join(_tabular(sheet, *table)) for table in tables)]
             if index == 0 and (facts := [escape(note.fact) + r"\par" for note in sheet.notes if note.fact]):

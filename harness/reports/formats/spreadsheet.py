@@ -12,25 +12,39 @@ from ..text import one_line, without_folders
 
 # Keys of a row's JSON that are columns as they stand, and those that list metrics.
 _PLAIN_KEYS = (
-    *("p", "seeds", "seed_untested", "patients", "without_reference", "dev", "seconds"),
+    *(
+        "p",
+        "verdict",
+        "seeds",
+        "seed_untested",
+        "step",
+        "steps",
+        "step_chosen_on",
+        "patients",
+        "without_reference",
+        "dev",
+        "seconds",
+    ),
     *("distinct", "copied", "beats_constant", "chosen_from", "chosen_on", "chosen_by"),
 )
-_METRIC_LISTS = ("lower_is_better", "unconfirmed")
+_METRIC_LISTS = ("lower_is_better", "unconfirmed", "imported")
 
 
 def boards_csv(boards: Sequence[Board]) -> str:
-    """A line a row: which board and run it is, its scores, and then how far to trust them."""
-    rows = [(board, row) for board in boards for row in board.rows]
-    summaries = [summary for board in boards for summary in board.summaries()]
+    """A line a row, and one for each of its subgroups: which it is, its scores, and then how far to trust them."""
     metrics = list(dict.fromkeys(name for board in boards for name in board.metrics))
-    return to_csv(
-        [_identity(board, row) for board, row in rows],
-        [{name: summary["scores"].get(name) for name in metrics} for summary in summaries],
-        [_standing(row, summary) for (_, row), summary in zip(rows, summaries, strict=True)],
-    )
+    identities, scores, standings = [], [], []
+    for board in boards:
+        for row, whole in zip(board.rows, board.summaries(), strict=True):
+            for subgroup, own in [(None, {}), *whole.get("subgroups", {}).items()]:
+                summary = whole | own | {"spread": {}, "coverage": {}} if own else whole
+                identities.append(_identity(board, row, summary) | ({"subgroup": subgroup} if board.by else {}))
+                scores.append({name: summary["scores"].get(name) for name in metrics})
+                standings.append(_standing(row, summary))
+    return to_csv(identities, scores, standings)
 
 
-def _identity(board: Board, row: Row) -> dict[str, Any]:
+def _identity(board: Board, row: Row, summary: Mapping[str, Any]) -> dict[str, Any]:
     record = row.run.record
     return {
         "dataset": board.dataset,
@@ -38,9 +52,9 @@ def _identity(board: Board, row: Row) -> dict[str, Any]:
         "split": board.split,
         "task": board.task,
         "protocol": board.protocol,
-        "images": board.images,
+        "images": summary["images"],
         "variant": board.variant,
-        "rank": row.rank,
+        "rank": summary["rank"],
         "run": record.run,
         "system": record.system,
         "label": display_label(record),
@@ -49,7 +63,7 @@ def _identity(board: Board, row: Row) -> dict[str, Any]:
 
 
 def _standing(row: Row, summary: Mapping[str, Any]) -> dict[str, Any]:
-    low, high = row.interval or (None, None)
+    low, high = summary["interval"] or (None, None)
     caveats = {name: score.caveat for name, score in row.evaluation.scores.items() if score.caveat}
     return (
         {"ranked_by": summary["ranked_by"], "interval_low": low, "interval_high": high}

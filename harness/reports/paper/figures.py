@@ -1,34 +1,27 @@
-"""Drawing a figure into a file."""
+"""Drawing a paper's figure into a file."""
 
-import io
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
 from matplotlib import rc_context
 from matplotlib.figure import Figure
 
-from ...errors import InputError
+from ..figure import STYLE, Drawing, picture_format
 from ..output import write
 
 WIDTH = 7.0
 """In inches: the text of a two-column page."""
 LINE = 0.145
 """The height of a line of text, in inches."""
-# Dollar signs stay text, fonts are of the kind that publishers accept, and one board always gives the same file.
-_STYLE: dict[Any, Any] = {"font.size": 8, "text.parse_math": False, "pdf.fonttype": 42, "svg.hashsalt": "harness"}
-_UNDATED: dict[str, Any] = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": None}
 
 
 @contextmanager
 def figure_in(out: Path) -> Iterator[Figure]:
-    if (form := out.suffix.lower().lstrip(".")) not in _UNDATED:
-        raise InputError(f"--out {out} must end in .pdf, .svg or .png.")
-    with rc_context(_STYLE | {"svg.fonttype": "none"}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")
-        figure, buffer = Figure(), io.BytesIO()
+    """An empty figure, which is written to `out` if the block ends without an error."""
+    form = picture_format(out)
+    with rc_context(STYLE | {"font.size": 8}):
+        figure = Drawing()
         yield figure
-        figure.savefig(buffer, format=form, dpi=200, bbox_inches="tight", metadata=_UNDATED[form])
-    write(buffer.getvalue(), out)
+        content = figure.to_bytes(form, bbox_inches="tight")
+    write(content, out)
