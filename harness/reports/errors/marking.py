@@ -1,5 +1,6 @@
 """Predictions with their errors marked: the words of a caption, or its concepts. Every display draws from these."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
@@ -63,16 +64,17 @@ def mark_text(text: str, mistakes: Iterable[Verdict], side: Literal["candidate",
 
 def reasons_for(mistakes: Sequence[Verdict]) -> list[Piece]:
     """The mistakes in words, such as "says angiography; the gold says CT"."""
-    reasons = []
+    contradicted: dict[str, dict[str, None]] = defaultdict(dict)
     for mistake in mistakes:
         if mistake["candidate"] and (gold := mistake["reference"]):
             source = "the gold says" if gold["span"] else "the gold concepts say"
-            reasons.append(Piece(f"says {_worded(mistake['candidate'])}; {source} {_worded(gold)}", "wrong"))
+            contradicted[f"says {_worded(mistake['candidate'])}; {source}"][_worded(gold)] = None
+    reasons = [Piece(f"{opening} {', '.join(facts)}", "wrong") for opening, facts in contradicted.items()]
     if added := dict.fromkeys(_worded(each["candidate"]) for each in mistakes if not each["reference"]):
         reasons.append(Piece(f"says {', '.join(added)}; the gold does not", "unsupported"))
     if omitted := dict.fromkeys(_worded(each["reference"]) for each in mistakes if not each["candidate"]):
         reasons.append(Piece(f"leaves out {', '.join(omitted)}", "missed"))
-    return list(dict.fromkeys(reasons))
+    return reasons
 
 
 def mark_concepts(

@@ -1,0 +1,119 @@
+"""Narrowing a board's images by their text, concepts, modality and the dataset's other columns."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ...boards.analysis.breakdowns import MODALITIES
+from ...boards.model import Row
+from ...data.files.values import Label
+from ...data.gold_file import reopen
+from ...errors import InputError
+from ..pages.examples import Examples
+from .address import Address
+
+TEXT_PLACES = {"": "anywhere", "gold": "in the gold", "predictions": "in a prediction"}
+_BLANK = "(blank)"
+_MOST_LISTED = 200
+
+
+class Facet(NamedTuple):
+    """Something to filter by, with the positions of the images that have each of its values."""
+
+    field: str
+    """Its name in the address."""
+    title: str
+    images: dict[str, list[int]]
+    names: dict[str, str] = {}
+    """What to call a value, where that is not the value itself."""
+
+    @property
+    def is_listed(self) -> bool:
+        """False for a column such as a date, whose value is typed."""
+        return self.field == "concept" or len(self.images) <= _MOST_LISTED
+
+    @property
+    def options(self) -> dict[str, str]:
+        return {value: f"{self.names.get(value, value)} ({len(each):,})" for value, each in self.images.items()}
+
+
+class Filters:
+    """Those of one board."""
+
+    def __init__(self, examples: Examples) -> None:
+        self.examples = examples
+        self._searched: dict[str, list[str]] = {}
+
+    def passing(self, address: Address, rows: Sequence[Row]) -> np.ndarray:
+        """Whether each image passes all that the address asks for. Text is looked for in the `rows`' predictions."""
+        passes = np.ones(self.examples.board.images, bool)
+        for facet in self.facets:
+            if value := address.get(facet.field):
+                passes &= self.among(facet.images.get(value, []))
+        if text := _searchable(address.get("text")):
+            found = np.zeros_like(passes)
+            for texts in self._texts(address.get("in"), rows):
+                found |= [text in each for each in texts]
+            passes &= found
+        return passes
+
+    def among(self, positions: Sequence[int]) -> np.ndarray:
+        mask = np.zeros(self.examples.board.images, bool)
+        mask[list(positions)] = True
+        return mask
+
+    @cached_property
+    def facets(self) -> list[Facet]:
+        context = self.examples.context
+        by_concept = _positions(context.concepts or [])
+        modalities = {name: by_concept[cui] for cui, name in MODALITIES.items() if cui in by_concept}
+        facets = [
+            Facet("modality", "Modality", modalities),
+            Facet("concept", "Gold concept", by_concept, context.names),
+        ]
+        for name, cells in self._other_columns().items():
+            values = ([cells.get(image_id) or _BLANK] for image_id in self.examples.ids)
+            facets.append(Facet(f"column.{name}", name, dict(sorted(_positions(values).items()))))
+        return [facet for facet in facets if facet.images]
+
+    def _other_columns(self) -> dict[str, dict[str, str]]:
+        board = self.examples.board
+        evaluation = board.rows[0].evaluation
+        try:
+            dataset = reopen(evaluation.dataset_path, board.split, evaluation.arguments, self.examples.workspace)
+            return dataset.other_columns(board.split)
+        except (InputError, OSError):
+            return {}
+
+    def _texts(self, place: str, rows: Sequence[Row]) -> Iterator[list[str]]:
+        examples = self.examples
+        if place not in ("gold", "predictions"):
+            yield self._prepared("ids", ([image_id] for image_id in examples.ids))
+        if place != "predictions":
+            yield self._prepared("gold", map(examples.context.references, examples.ids))
+        if place != "gold":
+            for row in rows:
+                yield self._prepared(row.run.id, ([value] for value in examples.predictions(row)))
+
+    def _prepared(self, key: str, labels: Iterable[list[Label]]) -> list[str]:
+        if key not in self._searched:
+            as_text = self.examples.context.as_text
+            self._searched[key] = ["\n".join(_searchable(as_text(label)) for label in each) for each in labels]
+        return self._searched[key]
+
+
+def _searchable(text: str) -> str:
+    """Neither case nor a line break inside a phrase keeps it from being found."""
+    return " ".join(text.casefold().split())
+
+
+def _positions(values_by_image: Iterable[Iterable[str]]) -> dict[str, list[int]]:
+    """The commonest value first."""
+    positions = defaultdict(list)
+    for position, values in enumerate(values_by_image):
+        for value in dict.fromkeys(values):
+            positions[value].append(position)
+    return dict(sorted(positions.items(), key=lambda entry: (-len(entry[1]), entry[0])))

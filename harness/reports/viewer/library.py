@@ -1,0 +1,65 @@
+"""The workspace's boards as the viewer keeps them in memory, for as long as no run changes."""
+
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+
+from ...boards.model import Board
+from ...boards.ranking import build_boards, marked_boards
+from ...disk.writing import digest
+from ...errors import InputError
+from ...store.workspace import Workspace
+from ..pages.examples import Examples
+from .filters import Filters
+
+_BOARDS_KEPT = 3
+
+
+def key_of(board: Board) -> str:
+    """What an address calls the board. It stays the same when runs are added."""
+    return digest(board.dataset, board.split, board.task, board.protocol, board.ids, board.gold, board.variant)[:10]
+
+
+class Library:
+    """Call `refresh` before each page."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self.boards: dict[str, Board] = {}
+        self.stamp = ""
+        self._opened: dict[str, Filters] = {}
+
+    def present_stamp(self) -> str:
+        """It changes whenever a run is added, removed, renamed or scored."""
+        return digest(sorted(self._record_times()))[:16]
+
+    def _record_times(self) -> Iterator[tuple[str, int]]:
+        for path in self.workspace.runs.glob("[!.]*/*.json"):
+            with suppress(OSError):
+                yield os.fspath(path), path.stat().st_mtime_ns
+
+    def refresh(self) -> None:
+        if (stamp := self.present_stamp()) != self.stamp:
+            self.boards = {key_of(board): board for board in marked_boards(self.workspace)}
+            self.stamp, self._opened = stamp, {}
+
+    def latest(self) -> str:
+        """The key of the board that was last added to."""
+        return max(self.boards, key=lambda key: max(row.evaluation.time for row in self.boards[key].rows))
+
+    def ranked(self, key: str, metric: str | None = None) -> Board:
+        """As `harness leaderboard --sort METRIC` would print it now, with marks that are up to date."""
+        if board := self.boards.get(key):
+            sort = metric if metric in board.measured else None
+            place = {"data": board.dataset, "split": board.split, "task": board.task, "protocol": board.protocol}
+            for ranked in build_boards(self.workspace, sort=sort, **place):  # type: ignore[arg-type]
+                if key_of(ranked) == key:
+                    return ranked
+        raise InputError("This board is no longer in the workspace, or none of its runs can be read. Choose another.")
+
+    def opened(self, key: str) -> Filters:
+        """The board's images. Only those of the last few boards stay in memory."""
+        if key not in self._opened:
+            kept = list(self._opened.items())[1 - _BOARDS_KEPT :]
+            self._opened = dict([*kept, (key, Filters(Examples(self.workspace, self.ranked(key))))])
+        return self._opened[key]
