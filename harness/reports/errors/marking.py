@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Literal, NamedTuple
 
 from ...console import printable
-from .mistakes import _kind_of as kind_of
+from .mistakes import kind_of
 from .reader import Reader
 
 Mark = Literal["", "right", "wrong", "unsupported", "missed"]

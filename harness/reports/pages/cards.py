@@ -10,7 +10,7 @@ from ...boards.model import Row
 from ...console import printable
 from ...data.images.burned_in import refuse_burned_in
 from ..errors.marking import Piece, Verdict, mark_caption, mark_concepts, mark_text
-from ..errors.mistakes import _concepts_of as concepts_of
+from ..errors.mistakes import concepts_of
 from ..errors.reader import Reader
 from ..pictures import data_address
 from ..text import number
