@@ -21,6 +21,7 @@ SHARE_OF_ONE_TABLE = 0.8
 
 
 def cap_from_environment() -> int:
+    """The cache's limit in bytes, from HARNESS_CACHE_GB."""
     text = os.environ.get("HARNESS_CACHE_GB", str(DEFAULT_CAP_GB))
     try:
         return max(0, int(float(text) * 1e9))
@@ -29,6 +30,7 @@ def cap_from_environment() -> int:
 
 
 def seal(content: bytes) -> bytes:
+    """The content with a checksum at its end."""
     return content + b"%08x" % zlib.crc32(content)
 
 

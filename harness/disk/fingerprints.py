@@ -18,6 +18,8 @@ _SETTLED_NS = 2_000_000_000
 
 
 class Fingerprints:
+    """Digests of files. Each is remembered for as long as the file's size, times and inode stay the same."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
 

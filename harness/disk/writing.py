@@ -26,6 +26,7 @@ def naming(path: Path) -> Iterator[None]:
 
 
 def is_temporary(name: str) -> bool:
+    """Whether this is the name of a file that `write_atomically` had not finished."""
     return bool(_TEMPORARY.fullmatch(name))
 
 
@@ -74,6 +75,7 @@ def write_output(path: Path, content: str | bytes) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write a record atomically, laid out for people to read."""
     write_atomically(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
@@ -82,11 +84,13 @@ def read_json(path: Path) -> Any:
 
 
 def json_lines(rows: Iterable[object]) -> str:
+    """A JSON value a line."""
     encode = json.JSONEncoder(ensure_ascii=False).encode
     return "".join(encode(row) + "\n" for row in rows)
 
 
 def parse_json_lines(content: bytes) -> list[Any]:
+    """The values of `json_lines`, parsed in one call for speed."""
     return json.loads(b"[%s]" % b",".join(filter(None, content.split(b"\n"))))
 
 
@@ -96,10 +100,12 @@ def digest(*values: object) -> str:
 
 
 def digest_bytes(content: bytes) -> str:
+    """The SHA-256, in hexadecimal."""
     return hashlib.sha256(content).hexdigest()
 
 
 def size_of(path: Path) -> int:
+    """The bytes of all the files under a folder."""
     size = 0
     for folder, _, names in os.walk(path):
         for name in names:

@@ -19,12 +19,15 @@ from .settings import Settings, load_settings
 
 @dataclass
 class Entry:
+    """One [[run]] table of a suite. It may be a sweep."""
+
     system: str
     options: dict[str, Any]
     id: str | None
     paper: str | None
     """The system to use instead under `--models paper`."""
     place: str
+    """The file and line, for messages."""
     name: object = None
     seeds: object = None
     error: HarnessError | None = None
@@ -32,6 +35,8 @@ class Entry:
 
 @dataclass
 class Suite:
+    """A suite's file: its entries, and the settings that they share."""
+
     path: Path
     defaults: dict[str, Any]
     entries: list[Entry]
@@ -46,15 +51,15 @@ class Suite:
 
     def layers(self, models: str | None) -> list[tuple[str, dict[str, Any]]]:
         """Its settings, to lay over harness.toml. Those for paper size give way to the user's own."""
-        own = str(self.path), self.defaults
-        if not self.paper or load_settings(own, models=models).models != "paper":
-            return [own]
-        theirs = load_settings().systems
+        shared = str(self.path), self.defaults
+        if not self.paper or load_settings(shared, models=models).models != "paper":
+            return [shared]
+        users_options = load_settings().systems
         systems = {
-            system: {name: value for name, value in options.items() if name not in theirs.get(system, {})}
+            system: {name: value for name, value in options.items() if name not in users_options.get(system, {})}
             for system, options in self.paper.items()
         }
-        return [own, (own[0], {"systems": systems})]
+        return [shared, (str(self.path), {"systems": systems})]
 
 
 def load_suite(name: str, release: str | None = None) -> Suite:

@@ -117,10 +117,12 @@ def _mark(field: FieldInfo, kind: type[Mark]) -> Mark | None:
 
 
 def role_of(field: FieldInfo) -> str | None:
+    """The name of the option's `Role`, if it has one."""
     return role.name if (role := _mark(field, Role)) else None
 
 
 def added_mark(field: FieldInfo) -> Added | None:
+    """The option's `Added` mark, if it has one."""
     return _mark(field, Added)
 
 
@@ -131,10 +133,12 @@ def keyed_value(field: FieldInfo, value: object) -> object:
 
 
 def predict_only(model: type[Options]) -> list[str]:
+    """The names of the options that are marked `PredictOnly`."""
     return [name for name, field in model.model_fields.items() if _mark(field, PredictOnly)]
 
 
 def takes_list(model: type[Options], option: str) -> bool:
+    """Whether a list is one value of this option, and so no sweep."""
     field = model.model_fields.get(option)
     return field is not None and get_origin(field.annotation) in (list, tuple)
 
@@ -147,6 +151,7 @@ def map_values(value: Any, convert: Callable[[Any], object]) -> Any:
 
 
 def checkpoints_of(options: Options) -> dict[str, Any]:
+    """The options that name checkpoints, with their values."""
     return {
         name: getattr(options, name)
         for name, field in type(options).model_fields.items()
@@ -155,11 +160,13 @@ def checkpoints_of(options: Options) -> dict[str, Any]:
 
 
 def checkpoint_names(options: Options) -> list[str]:
+    """Every checkpoint that the options name."""
     values = checkpoints_of(options).values()
     return [name for value in values for name in (value if isinstance(value, list | tuple) else [value]) if name]
 
 
 def validate_options(model: type[Options], given: Mapping[str, object], owner: str) -> Options:
+    """The typed options. An error begins with `owner`, and names the option and what it accepts."""
     for name in given:
         if name not in model.model_fields:
             raise InputError(f"{owner} has no option {name!r}. {suggest(name, model.model_fields)}")

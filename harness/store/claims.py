@@ -92,6 +92,8 @@ def deleting(workspace: Workspace) -> Iterator["Deleter"]:
 
 
 class Deleter:
+    """Discards runs, models and batches, but none that a running command has claimed."""
+
     def __init__(self, in_use: set[Path]) -> None:
         self.in_use = in_use
         self.discarded: list[Path] = []

@@ -26,6 +26,7 @@ class Unreadable(HarnessError):
 
 
 def set_aside(workspace: Workspace, folder: Path) -> Path:
+    """Move a damaged run or model out of the way, and return its new place."""
     aside = workspace.root / "damaged" / f"{folder.name}-{datetime.now(UTC):%Y-%m-%dT%H%M%S.%f}"
     aside.parent.mkdir(exist_ok=True)
     shutil.move(folder, aside)

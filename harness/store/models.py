@@ -16,6 +16,8 @@ from .workspace import Workspace
 
 
 class FittedModel:
+    """The folder of one fitted part, whether it is absent, half fitted or complete."""
+
     def __init__(self, workspace: Workspace, name: str, parent: Path | None = None) -> None:
         self._workspace = workspace
         self.folder = (parent or workspace.models) / name

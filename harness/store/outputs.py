@@ -57,10 +57,10 @@ def _paths_read_by(run: Run) -> Iterator[str]:
     yield from record.sources
     for part in record.lineage:
         yield from _texts_in(part.options)
-    yield from (word for word in record.command if os.path.isfile(word))
-    for evaluation in run.evaluations:
-        yield from evaluation.label_files
-        yield from (word.partition("=")[2] for word in evaluation.arguments)
+    yield from (path for evaluation in run.evaluations for path in evaluation.label_files)
+    for word in [*record.command, *(word for evaluation in run.evaluations for word in evaluation.arguments)]:
+        # A file that a flag names, or the value in `--set metric.model=FOLDER`.
+        yield word if os.path.isfile(word) else word.partition("=")[2]
 
 
 def _texts_in(value: object) -> Iterator[str]:

@@ -27,11 +27,13 @@ class PredictionRow(TypedDict):
 
 
 def to_row(image_id: str, prediction: Prediction) -> PredictionRow:
+    """A prediction as it is stored, without the extras that it lacks."""
     extras = {name: value for name in _EXTRAS if (value := getattr(prediction, name))}
     return cast(PredictionRow, {"id": image_id, "value": prediction.value, **extras})
 
 
 def from_row(row: PredictionRow) -> Prediction:
+    """The prediction that a stored line holds."""
     return Prediction(row["value"], row.get("confidence", {}), row.get("alternatives", ()), row.get("stats", {}))
 
 

@@ -20,6 +20,7 @@ class Variety(BaseModel):
 
 
 def training_wordings(dataset: Dataset) -> set[str] | None:
+    """The training captions as `variety_of` compares them. None where the dataset has none."""
     try:
         return set(map(_wording, dataset.split("train", "captions").captions)) - {""}
     except (InputError, OSError):
@@ -27,6 +28,7 @@ def training_wordings(dataset: Dataset) -> set[str] | None:
 
 
 def variety_of(captions: Sequence[object], training: set[str] | None) -> Variety:
+    """How many captions are distinct, and how many are among the `training_wordings`."""
     wordings = [_wording(str(caption)) for caption in captions]
     copied = None if training is None else sum(wording in training for wording in wordings)
     return Variety(distinct=len(set(wordings)), copied=copied)

@@ -10,6 +10,7 @@ ENTRY_POINT_GROUP = "harness.plugins"
 
 
 def is_built_in(cls: type) -> bool:
+    """Whether the class comes with the harness."""
     return cls.__module__.startswith("harness.")
 
 
