@@ -15,12 +15,13 @@ from ..reports.formats.latex import to_latex
 from ..reports.output import write
 from ..store.workspace import Workspace
 from .arguments import PathLike
-from .results import Comparison, Predictions, RunName, run_name
+from .results import Comparison, RunName, run_name
 from .results.leaderboard import BoardRow, Leaderboard
 
 if TYPE_CHECKING:
     from ..boards.analysis.comparison import RunComparison
     from ..reports.figure import Drawing
+    from .results.predictions import Predictions
 
 Systems = str | Mapping[str, Any] | Sequence[str | Mapping[str, Any] | Sequence[Mapping[str, Any]]]
 """Systems by name, label or run id, or the rows and results that other functions returned."""
@@ -186,7 +187,7 @@ def comparison_of(
 
 def predictions(
     run: RunName, *, split: str | None = None, sort: str | None = None, home: PathLike | None = None
-) -> Predictions:
+) -> "Predictions":
     """Each image's gold label, prediction and scores.
 
     Args:
@@ -200,6 +201,7 @@ def predictions(
         picture. In a notebook, the list and its slices show the images.
     """
     from ..reports.analysis.cases import title_of
+    from .results.predictions import Predictions
 
     found = cases_of_run(run, split=split, sort=sort, home=home)
     return Predictions((case.summary() for case in found.cases), found.context, title_of(found))
