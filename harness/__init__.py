@@ -10,7 +10,7 @@ __version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from . import toolkit
-    from .api.boards import compare, leaderboard, predictions
+    from .api.boards import compare, latex, leaderboard, plot, predictions
     from .api.error_report import error_report
     from .api.evaluating import evaluate
     from .api.scoring import score, score_concepts, score_texts
@@ -52,8 +52,10 @@ __all__ = [
     "error_report",
     "evaluate",
     "label_scores",
+    "latex",
     "leaderboard",
     "locate",
+    "plot",
     "predictions",
     "progress",
     "require",
@@ -70,7 +72,7 @@ _HOMES = {
     "api.evaluating": "evaluate",
     "api.error_report": "error_report",
     "api.scoring": "score score_concepts score_texts",
-    "api.boards": "compare leaderboard predictions",
+    "api.boards": "compare latex leaderboard plot predictions",
     "toolkit.checkpoints.finding": "locate",
     "console": "progress warn",
     "data.images": "Images",

@@ -1,7 +1,6 @@
 """What the Python functions return: the documented lists and dictionaries, which also show as tables."""
 
 from .base import Report
-from .predictions import Predictions
-from .runs import Comparison, Leaderboard, RunName, Runs, run_name
+from .runs import Comparison, RunName, Runs, run_name
 
-__all__ = ["Comparison", "Leaderboard", "Predictions", "Report", "RunName", "Runs", "run_name"]
+__all__ = ["Comparison", "Report", "RunName", "Runs", "run_name"]

@@ -9,7 +9,6 @@ from rich.console import Console
 
 from ...boards.model import Note
 from ...errors import require
-from ...reports.formats.notebook import sheets_html
 from ...reports.formats.terminal import open_console, print_sheets
 from ...reports.sheet import Sheet
 
@@ -35,6 +34,8 @@ class Displayed:
         print_sheets(console, self.sheets())
 
     def _repr_html_(self) -> str:
+        from ...reports.formats.notebook import sheets_html
+
         return sheets_html(self.sheets())
 
 

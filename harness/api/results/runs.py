@@ -1,12 +1,12 @@
-"""The results of `evaluate`, `score`, `leaderboard` and `compare`."""
+"""The results of `evaluate`, `score` and `compare`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from ...boards.model import Note
 from ...errors import InputError
 from ...reports.sheet import Column, Sheet
-from ...reports.text import number, p_value, span
+from ...reports.text import number
 from .base import Report, Row, Rows, data_frame
 
 if TYPE_CHECKING:
@@ -52,27 +52,6 @@ class Runs(Rows):
         ids = Column("run", [row["run"] for row in rows], left=True)
         notes = [] if any(row["scores"] for row in rows) else [Note("The predictions are stored, without scores.")]
         return Sheet(title, [ids, _systems(rows)], _scores(rows), notes)
-
-
-class Leaderboard(Runs):
-    """A dictionary a row of a board, as `harness leaderboard --format json` prints them."""
-
-    def __init__(self, rows: Iterable[Row] = (), notes: Mapping[str, Sequence[Note]] | None = None) -> None:
-        """`notes` holds those of each board, by its title."""
-        super().__init__(rows)
-        self._notes = notes or {}
-
-    def _title_of(self, row: Row) -> str:
-        return row["board"]
-
-    def _sheet(self, title: str, rows: list[Row]) -> Sheet:
-        ranks = Column("rank", ["" if row["rank"] is None else str(row["rank"]) for row in rows])
-        ranked_by = rows[0]["ranked_by"]
-        scores = _scores(rows, first=ranked_by)
-        intervals = Column("95% interval", [span(row["interval"]) for row in rows])
-        tests = Column("p against the best", [p_value(row["p"]) for row in rows])
-        columns = [column for column in [*scores[:1], intervals, tests, *scores[1:]] if any(column.cells)]
-        return Sheet(title, [ranks, _systems(rows)], columns, list(self._notes.get(title, ())))
 
 
 class Comparison(Report):
