@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence, Set
+from typing import Annotated, Literal
 
 import harness
 from harness import toolkit
@@ -70,17 +71,28 @@ class SecondaryF1(harness.Metric):
     class Options(harness.Options):
         oct: bool = False
         """Count optical coherence tomography (C0920367) too, as from 2025."""
+        gold: Annotated[Literal["manual", "main"], harness.Added("manual")] = "manual"
+        """Which concepts are the gold. main is for a gold file that itself holds the manual ones."""
+
+    def check_gold(self, references: harness.Split) -> None:
+        rows = self._gold_rows(references)
+        if not _are_cuis(_as_sets(rows or references.concepts)):
+            raise harness.Unavailable(
+                "It counts the CUIs of modalities and body regions, and these labels are not CUIs."
+            )
+        if rows is None:
+            raise harness.Unavailable(
+                "Its gold is the manual concepts, and there are none. Put SPLIT_concepts_manual.csv beside "
+                "SPLIT_concepts.csv, and give --data that folder. If the gold that you gave is the manual concepts, "
+                "add --set f1_secondary.gold=main."
+            )
+
+    def _gold_rows(self, references: harness.Split) -> list[list[str]] | None:
+        return references.manual_concepts if self.options.gold == "manual" else references.concepts
 
     def score(self, candidates: Sequence[Sequence[str]], references: harness.Split) -> harness.Scores:
         counted = MODALITIES | BODY_REGIONS | ({OPTICAL_COHERENCE_TOMOGRAPHY} if self.options.oct else set())
-        rows, notes = references.manual_concepts, []
-        if rows is None:
-            rows = references.concepts
-            notes.append("The split has no manual concepts, so its main concepts are the gold.")
-        labels = _as_sets(rows)
-        if not _are_cuis(labels):
-            reason = "It counts the CUIs of modalities and body regions, and these labels are not CUIs. Use f1."
-            return harness.Scores([math.nan] * len(labels), notes=[reason])
+        labels, notes = _as_sets(self._gold_rows(references) or []), []
         gold = [concepts & counted for concepts in labels]
         if not any(gold):
             notes.append("No image has a curated modality or body region, so there is nothing to score.")

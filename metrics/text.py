@@ -4,7 +4,6 @@ from collections.abc import Iterable, Sequence
 from typing import Literal
 
 import harness
-from harness.toolkit import preprocess as preprocess  # where plug-ins of release 0.1 import it from
 
 
 class TextOptions(harness.Options):

@@ -59,17 +59,21 @@ def score_texts(
     set: dict[str, Any] | Sequence[str] | None = None,
     plugin: Plugins = None,
     device: str | None = None,
+    keep_thinking: bool = False,
     keep_models: bool = True,
 ) -> dict[str, float]:
     """Each metric's score for two lists of captions, as `harness score` gives it. No run is stored.
 
-    An image with several references has a list of them.
+    An image with several references has a list of them, and one whose reference is blank is left out.
+    A reasoning model's thinking is dropped from the candidates, unless `keep_thinking`.
     `protocol` (by default clef2024) gives the metrics' settings, and the metrics too if none are named.
-    Models stay loaded for the next call. `keep_models=False` frees them all when this one ends.
+    Up to 4 GB of models stay loaded for the next call. `keep_models=False` frees them all when this one ends.
     """
     files, classes = sort_plugins(plugin)
-    settings = load_settings(metrics=metrics, protocol=protocol, numbers=numbers, set=set, plugin=files, device=device)
-    return score_lists("captions", {"candidates": candidates, "references": references}, settings, classes, keep_models)
+    given = {"metrics": metrics, "protocol": protocol, "numbers": numbers, "set": set, "device": device}
+    settings = load_settings(**given, plugin=files, keep_models=keep_models)
+    lists = {"candidates": candidates, "references": references}
+    return score_lists("captions", lists, settings, classes, keep_thinking)
 
 
 def score_concepts(
@@ -88,5 +92,5 @@ def score_concepts(
     """
     files, classes = sort_plugins(plugin)
     lists = {"candidates": candidates, "references": references} | ({} if manual is None else {"manual": manual})
-    settings = load_settings(metrics=metrics, protocol=protocol, set=set, plugin=files)
-    return score_lists("concepts", lists, settings, classes, keep_models=True)
+    settings = load_settings(metrics=metrics, protocol=protocol, set=set, plugin=files, keep_models=True)
+    return score_lists("concepts", lists, settings, classes)

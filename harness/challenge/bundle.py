@@ -16,7 +16,10 @@ from ..console import warn
 from ..disk.writing import write_output
 from ..errors import InputError, suggest
 from ..execution.job import Job
+from ..execution.settings import load_settings
 from ..reports.names import usual_name
+from ..store.outputs import check_output
+from ..store.workspace import Workspace
 from .folder import SHARED_FOLDERS, Challenge, Part
 from .packaging import check_program, program_files, refuse_unfit
 from .program import REFERENCE
@@ -30,18 +33,21 @@ _LONGEST_COLUMN_NAME = 36
 
 
 def write_bundle(challenge: Challenge, out: Path, metrics: Sequence[str] | None) -> None:
+    """With the contest's metrics, or only with these."""
     if any(out.resolve().is_relative_to((challenge.root / name).resolve()) for name in SHARED_FOLDERS):
         raise InputError(f"The bundle holds the gold labels, and the teams can read {out.parent}. Give another --out.")
-    if out.suffix.lower() != ".zip" or out.is_dir():
+    if out.suffix.lower() != ".zip":
         raise InputError(f"{out} is not the name of a zip file. Give --out one, such as bundle.zip.")
-    own = challenge.rules.metrics
-    for name in set(metrics or ()) - set(own):
-        raise InputError(f"{name} is not a metric of this contest. {suggest(name, own)} (--metrics)")
-    names = list(dict.fromkeys(metrics or own))
-    if names[0] != own[0]:
-        warn(f"Codabench will rank by {names[0]}, and the folder ranks by {own[0]}.")
+    in_contest = challenge.rules.metrics
+    for name in set(metrics or ()) - set(in_contest):
+        raise InputError(f"{name} is not a metric of this contest. {suggest(name, in_contest)} (--metrics)")
+    names = list(dict.fromkeys(metrics or in_contest))
+    if names[0] != in_contest[0]:
+        warn(f"Codabench will rank by {names[0]}, and the folder ranks by {in_contest[0]}.")
     parts: list[Part] = ["public", "private"] if challenge.deadline else ["public"]
     with Job(challenge.settings.model_copy(update={"metrics": names})) as job:
+        check_output(out, job.workspace, [job.dataset, challenge.entries, *challenge.rules.plugin])
+        check_output(out, Workspace(load_settings().home))
         refuse_unfit({name: job.metric_set(challenge.rules.protocol).instance(name) for name in names})
         scorers = [PartScores(challenge, job, part) for part in parts]
         program = program_files(scorers[0].metrics)
@@ -86,6 +92,7 @@ def _reference(challenge: Challenge, scorer: PartScores) -> dict[str, Any]:
         "expected": asdict(challenge.expected),
         "metrics": metrics,
         "decimals": PUBLIC_DECIMALS if scorer.part == "public" else None,
+        "not_before": challenge.deadline if scorer.part == "private" else None,
         "ids": scorer.split.ids,
         "labels": scorer.gold,
     }

@@ -17,6 +17,7 @@ from ..plugins.options import Options, validate_options
 from .reading import Expected
 
 SETTINGS_FILE = "challenge.toml"
+MOST_MEGABYTES = 512
 SHARED_FOLDERS = ("kit", "inbox", "receipts", "site")
 
 Part = Literal["public", "private"]
@@ -29,8 +30,9 @@ class Rules(Options):
     title: str = Field(min_length=1, max_length=256)
     quota: int = Field(ge=1)
     deadline: AwareDatetime | None = None
-    max_megabytes: float = Field(gt=0, le=512)
+    max_megabytes: float = Field(gt=0, le=MOST_MEGABYTES)
     left_out: list[str] = []
+    on_time: list[str] = []
     left_out_images: list[str] = []
     data: str
     split: str
@@ -74,6 +76,8 @@ class Closing:
 
 
 class Challenge:
+    """A contest, opened from its folder."""
+
     def __init__(self, root: Path) -> None:
         self.root, self.settings_file, self.private = root, root / SETTINGS_FILE, root / "private"
         self.kit, self.inbox, self.receipts, self.site = (root / name for name in SHARED_FOLDERS)

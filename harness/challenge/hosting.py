@@ -8,6 +8,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from ..console import warn
 from ..data.files.problems import some
 from ..errors import HarnessError, InputError
 from ..execution.job import Job
@@ -16,11 +17,13 @@ from .inbox import Arrival, take_in
 from .publishing import outcome, publish
 from .scoring import PartScores
 from .standings import board_of, final_entry
-from .teams import Team, teams_of
+from .teams import Team, doubts_about, teams_of
 
 
 @dataclass
 class Pass:
+    """What one pass found."""
+
     news: list[str]
     """A line for each file that it took in."""
     board: dict[str, Any]
@@ -45,12 +48,16 @@ def score(root: Path, retry: bool = False) -> Pass | None:
 
 
 def close(root: Path, early: bool) -> Pass:
+    """Fix each team's entry, and rank those on the private part."""
     with _turn(Challenge(root)) as challenge:
-        if not (early or challenge.closing) and challenge.deadline and utc_now() <= challenge.deadline:
-            raise InputError(
-                f"The deadline is {spelled(challenge.deadline)}, and closing publishes the private scores. "
-                "Wait, or give --early."
-            )
+        if not (early or challenge.closing):
+            if not challenge.deadline:
+                raise InputError("There is no deadline, and closing publishes the private scores. Give --early.")
+            if utc_now() <= challenge.deadline:
+                raise InputError(
+                    f"The deadline is {spelled(challenge.deadline)}, and closing publishes the private scores. "
+                    "Wait, or give --early."
+                )
         return _score_and_publish(challenge, _take_in(challenge), retry=True, closes=True)
 
 
@@ -74,6 +81,10 @@ def _turn(challenge: Challenge) -> Iterator[Challenge]:
 
 def _score_and_publish(challenge: Challenge, new: Sequence[Arrival], retry: bool, closes: bool) -> Pass:
     teams, started = teams_of(challenge), utc_now()
+    if doubts := doubts_about(challenge, teams):
+        if closes:
+            raise InputError(f"The contest stays open. {doubts}")
+        warn(doubts)
     with Job(challenge.settings) as job:
         public = PartScores(challenge, job, "public")
         private = PartScores(challenge, job, "private") if closes or challenge.closing else None
@@ -85,8 +96,8 @@ def _score_and_publish(challenge: Challenge, new: Sequence[Arrival], retry: bool
         board = board_of(challenge, teams, public, private)
         publish(challenge, teams, public, board)
     by_name = {team.name: team for team in teams}
-    outcomes = [outcome(challenge, by_name[each.team], each, public).partition("\n")[0] for each in new]
-    return Pass([f"{each}: {text}" for each, text in zip(new, outcomes, strict=True)], board)
+    outcomes = {str(each): outcome(challenge, by_name[each.team], each, public) for each in new if each.team in by_name}
+    return Pass([f"{file}: {text.splitlines()[0]}" for file, text in outcomes.items()], board)
 
 
 def _fix_choices(

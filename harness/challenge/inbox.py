@@ -4,12 +4,13 @@ import os
 import re
 import stat
 import time
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from ..console import warn
+from ..console import say, warn
 from ..data.files.text import read_text
 from ..data.layouts.naming import natural_key
 from ..disk.writing import digest, digest_bytes, is_temporary, write_atomically
@@ -22,9 +23,16 @@ _LEDGER = "arrivals.json"
 _SPARE_FILES = 100
 # Hidden files, a program's locks and backups, and the names that a copy has until it is whole.
 _IGNORED = re.compile(r"[.~].*|.*(~|\.(tmp|part|partial|filepart|crdownload))|thumbs\.db|desktop\.ini", re.I | re.S)
+# What file systems and synchronizing programs put beside the teams' folders.
+_NO_TEAMS = re.compile(
+    r"\.(git|svn|hg|snapshots?|zfs|trash.*|ipynb_checkpoints|stfolder|stversions|dropbox.*|sync|temporaryitems)"
+    r"|__macosx|@eadir|#recycle|\$recycle\.bin|lost\+found|system volume information",
+    re.I,
+)
 _LINK = "It is a link, and links are not followed. Put a copy of the file here."
 # File times are this coarse on some systems, so a younger file could change again and keep its stamp.
 _TICK_NANOSECONDS = 2 * 10**9
+_YEAR_5000 = 95_617_584_000
 
 
 @dataclass(frozen=True)
@@ -35,7 +43,11 @@ class Arrival:
     number: int
     name: str
     seen: str
+    """When a pass first saw it."""
     arrived: str
+    """When the file system says that it came, which a team cannot set back."""
+    modified: str = ""
+    """The file's own date, which anyone can set, and which a chmod or a copy of the whole folder leaves as it is."""
     size: int = 0
     sha256: str = ""
     """Empty if the file was not read."""
@@ -58,15 +70,19 @@ class Arrival:
 
 
 @dataclass(frozen=True)
-class _Ledger:
+class Ledger:
+    """All that one team has sent."""
+
     arrivals: list[Arrival]
     stamps: dict[str, list[int]]
     """Of the files that need not be read again."""
+    former_names: list[str] = field(default_factory=list)
+    """Those that the team's folder had before it was renamed."""
 
 
-def arrivals_by_team(challenge: Challenge) -> dict[str, list[Arrival]]:
+def ledgers_by_team(challenge: Challenge) -> dict[str, Ledger]:
     folders = sorted(path for path in challenge.entries.iterdir() if path.is_dir())
-    return {folder.name: arrivals for folder in folders if (arrivals := _read_ledger(folder).arrivals)}
+    return {folder.name: ledger for folder in folders if (ledger := _read_ledger(folder)).arrivals}
 
 
 def copy_of(challenge: Challenge, arrival: Arrival) -> Path:
@@ -76,20 +92,23 @@ def copy_of(challenge: Challenge, arrival: Arrival) -> Path:
 def take_in(challenge: Challenge) -> list[Arrival]:
     """Record what is new. Only one process may do so at a time."""
     now = time.time_ns()
-    listed = {folder: _list(folder) for folder in sorted(challenge.inbox.iterdir()) if _is_team(folder)}
+    folders = [path for path in sorted(challenge.inbox.iterdir()) if _is_team(path)]
+    listed = {folder: _list(folder, challenge.deadline) for folder in folders}
+    for folder, files in listed.items():
+        if files and not (challenge.entries / folder.name).exists():
+            _follow_renaming(challenge, folder, files)
     return [arrival for folder, files in listed.items() for arrival in _take_team(challenge, folder, files, now)]
 
 
 def _is_team(path: Path) -> bool:
-    if _IGNORED.fullmatch(path.name):
-        return False
-    if path.is_symlink() or not path.is_dir():
+    if path.is_dir() and not path.is_symlink():
+        return not _NO_TEAMS.fullmatch(path.name)
+    if path.is_dir() or not _IGNORED.fullmatch(path.name):
         warn(f"{path} is skipped. Each team needs a folder of its own there, and not a link to one.")
-        return False
-    return True
+    return False
 
 
-def _list(folder: Path) -> dict[str, os.stat_result]:
+def _list(folder: Path, deadline: str | None) -> dict[str, os.stat_result]:
     """The files, from the oldest."""
     try:
         paths = [path for path in folder.iterdir() if not _IGNORED.fullmatch(path.name)]
@@ -97,14 +116,42 @@ def _list(folder: Path) -> dict[str, os.stat_result]:
     except OSError as error:
         warn(f"{folder} is skipped in this pass: {error.strerror}.")
         return {}
-    return {name: files[name] for name in sorted(files, key=lambda name: (files[name].st_ctime_ns, natural_key(name)))}
+
+    def age(name: str) -> int:
+        # A chmod after the deadline gives all the files one ctime, and then their own dates tell the order.
+        is_late = deadline and _as_time(files[name].st_ctime_ns) > deadline
+        return files[name].st_mtime_ns if is_late else files[name].st_ctime_ns
+
+    return {name: files[name] for name in sorted(files, key=lambda name: (age(name), natural_key(name)))}
 
 
-def _read_ledger(folder: Path) -> _Ledger:
-    def build(arrivals: list[dict[str, Any]], stamps: dict[str, list[int]]) -> _Ledger:
-        return _Ledger([Arrival(**each) for each in arrivals], stamps)
+def _follow_renaming(challenge: Challenge, folder: Path, files: dict[str, os.stat_result]) -> None:
+    """A new folder that holds the very files of one that is gone is that team's, with its entries and its quota."""
+    here = {(name, status.st_size, _as_time(status.st_mtime_ns)) for name, status in files.items()}
+    for team, ledger in ledgers_by_team(challenge).items():
+        if (challenge.inbox / team).exists():
+            continue
+        alike = [each for each in ledger.arrivals if (each.name, each.size, each.modified) in here]
+        if any(each.sha256 == _digest_of(folder / each.name, files[each.name], challenge) for each in alike):
+            write_record(challenge.entries / team / _LEDGER, replace(ledger, former_names=[*ledger.former_names, team]))
+            (challenge.entries / team).rename(challenge.entries / folder.name)
+            with suppress(OSError):
+                (challenge.receipts / team).rename(challenge.receipts / folder.name)
+            say(f"note: The team {team} is now called {folder.name}, and keeps its entries.")
+            return
 
-    return read_record(folder / _LEDGER, build) or _Ledger([], {})
+
+def _digest_of(path: Path, listed: os.stat_result, challenge: Challenge) -> str | None:
+    with suppress(InputError):
+        return digest_bytes(_content(path, listed, challenge.expected) or b"")
+    return None
+
+
+def _read_ledger(folder: Path) -> Ledger:
+    def build(arrivals: list[dict[str, Any]], **others: Any) -> Ledger:
+        return Ledger([Arrival(**each | {"team": folder.name}) for each in arrivals], **others)
+
+    return read_record(folder / _LEDGER, build) or Ledger([], {})
 
 
 def _take_team(challenge: Challenge, folder: Path, files: dict[str, os.stat_result], now: int) -> list[Arrival]:
@@ -118,7 +165,8 @@ def _take_team(challenge: Challenge, folder: Path, files: dict[str, os.stat_resu
             continue
         # No user can set ctime back, as they can mtime. On Windows it is the time of creation.
         arrived = min(status.st_ctime_ns, now) if os.name == "posix" else now
-        arrival = Arrival(folder.name, len(arrivals) + 1, name, _as_time(now), _as_time(arrived))
+        seen, came, modified = map(_as_time, (now, arrived, status.st_mtime_ns))
+        arrival = Arrival(folder.name, len(arrivals) + 1, name, seen, came, modified)
         try:
             if place == most:
                 raise InputError(f"The folder holds over {most} files, so no newer one is read. Remove some.")
@@ -138,7 +186,7 @@ def _take_team(challenge: Challenge, folder: Path, files: dict[str, os.stat_resu
             if earlier and _completes(arrival, content, earlier):
                 arrival = replace(arrival, completes=earlier.number)
         arrivals.append(arrival)
-    if (after := _Ledger(arrivals, stamps)) != before:
+    if (after := Ledger(arrivals, stamps, before.former_names)) != before:
         write_record(kept / _LEDGER, after)
         for leftover in filter(is_temporary, os.listdir(kept)):
             (kept / leftover).unlink()
@@ -150,7 +198,8 @@ def _stamp(status: os.stat_result) -> list[int]:
 
 
 def _as_time(nanoseconds: int) -> str:
-    return as_utc(datetime.fromtimestamp(nanoseconds // 10**9, UTC))
+    # A team can give its file any date, and Python knows none beyond the year 9999.
+    return as_utc(datetime.fromtimestamp(min(max(nanoseconds // 10**9, 0), _YEAR_5000), UTC))
 
 
 def _content(path: Path, listed: os.stat_result, expected: Expected) -> bytes | None:

@@ -13,16 +13,17 @@ from typing import Any
 import numpy as np
 
 from ..data.files.submissions.editions import MEMBER
+from ..disk.writing import write_atomically
 from ..errors import HarnessError, InputError
 from ..execution.scoring.metric_set import ReadyMetric, total_of
 from ..plugins.metric import Metric
+from ..plugins.options import checkpoint_names
 from .program import REFERENCE
 from .publishing import render
 from .scoring import PartScores
 
-_FIT = ("harness.metrics.concepts", "harness.metrics.lexical.", "harness.metrics.clinical.")
+_NEED_A_NETWORK = ("harness.metrics.evaluate_library", "harness.metrics.factuality.judge")
 _NEEDS_JAVA = "harness.metrics.lexical.meteor"
-_READERS_LIBRARIES = ("chardet",)
 _COMPILED = (".pyc", ".so", ".pyd")
 _COMMAND = "command: python3 /app/program/score.py /app/input /app/output\n"
 # With -I and -S, Python finds no installed library, and this adds numpy alone.
@@ -39,15 +40,16 @@ runpy.run_path(sys.argv[0], run_name="__main__")
 
 
 def refuse_unfit(metrics: Mapping[str, Metric]) -> None:
-    reasons = {name: reason for name, metric in metrics.items() if (reason := _why_unfit(metric))}
-    if reasons:
-        fit = ",".join(name for name in metrics if name not in reasons)
-        remedy = (
-            f"Give --metrics {fit}."
-            if fit
-            else "Add a lexical or concept metric to the contest, and name it with --metrics."
-        )
-        lines = [f"A bundle cannot carry {name}: {reason}." for name, reason in reasons.items()]
+    """Before anything is downloaded or tried."""
+    _refuse({name: _why_unfit(metric) for name, metric in metrics.items()})
+
+
+def _refuse(reasons: Mapping[str, str | None]) -> None:
+    """`reasons` has every metric, with None for one that a bundle can carry."""
+    if lines := [f"A bundle cannot carry {name}: {reason}." for name, reason in reasons.items() if reason]:
+        remedy = "Add a lexical or concept metric to the contest, and name it with --metrics."
+        if fit := ",".join(name for name, reason in reasons.items() if not reason):
+            remedy = f"Give --metrics {fit}."
         raise InputError("\n".join([*lines, f"Codabench scores offline, within 600 seconds. {remedy}"]))
 
 
@@ -59,13 +61,15 @@ def _why_unfit(metric: Metric) -> str | None:
         return "it needs Java"
     if metric.combines():
         return f"it is computed from {', '.join(metric.combines())}"
-    return None if module.startswith(_FIT) else "it needs a model or a download"
+    if checkpoint_names(metric.options) or module in _NEED_A_NETWORK:
+        return "it needs a model or a download"
+    return None
 
 
 def program_files(metrics: Sequence[ReadyMetric]) -> dict[str, bytes]:
     files = dict(_files_of("harness")) | dict(_files_of("harness.metrics"))
     spells_numbers = any(getattr(ready.metric.options, "numbers", None) == "words" for ready in metrics)
-    for library in [*_READERS_LIBRARIES, *["num2words"] * spells_numbers]:
+    for library in ["chardet", "num2words"] if spells_numbers else ["chardet"]:
         files |= _files_of(library)
         licences = [file for file in metadata.files(library) or () if file.name.startswith(("LICEN", "COPYING"))]
         files |= {f"{library}/{file.name}": file.read_binary() for file in licences}
@@ -85,27 +89,38 @@ def _files_of(package: str) -> Iterator[tuple[str, bytes]]:
             yield f"{package.replace('.', '/')}/{path.relative_to(folder).as_posix()}", path.read_bytes()
 
 
-def check_program(program: Mapping[str, bytes], reference: Mapping[str, Any], scorer: PartScores) -> None:
+def check_program(program: Mapping[str, bytes], reference: Mapping[str, Any], part: PartScores) -> None:
     """Run it as Codabench would, on an entry that gives each image its neighbour's label."""
-    expected, split = reference["expected"], scorer.split
+    expected, split = reference["expected"], part.split
     gold = getattr(split, expected["task"])
     candidates = [each[:100] for each in [gold[0], *gold[:-1]]]
     entry = dict.fromkeys(expected["ids"], candidates[0]) | dict(zip(split.ids, candidates, strict=True))
-    totals = {ready.name: total_of(ready.score([each[:] for each in candidates], split)) for ready in scorer.metrics}
+    totals = {name: total_of(scores) for name, scores in part.scorer.score(candidates).items()}
     files = {f"program/{name}": content for name, content in program.items()}
-    files[f"input/ref/{REFERENCE}"] = json.dumps(reference).encode()
     files[f"input/res/{MEMBER}"] = json.dumps([{"id": key, expected["task"]: entry[key]} for key in entry]).encode()
     with tempfile.TemporaryDirectory() as folder:
         for name, content in files.items():
-            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
-            Path(folder, name).write_bytes(content)
-        python = [sys.executable, "-I", "-S", "-B", "-c", _WITH_ONLY_NUMPY, str(Path(np.__path__[0]).parent)]
-        done = subprocess.run([*python, "program/score.py", "input", "output"], cwd=folder, capture_output=True)
-        found = {} if done.returncode else json.loads(Path(folder, "output", "scores.json").read_bytes())
-    for name, total in totals.items():
-        if total is None:
-            raise InputError(f"A bundle cannot carry {name}: it scores no {scorer.part} image. Choose with --metrics.")
-    for name, total in totals.items():
-        if not math.isclose(found.get(name, math.nan), total or 0, abs_tol=1e-6):
-            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2] or f"It gave {found.get(name)}."
-            raise HarnessError(f"The scoring program does not reproduce {name}, so no bundle was written. {said}")
+            write_atomically(Path(folder, name), content, durable=False)
+
+        def why_wrong(metrics: Sequence[Mapping[str, Any]]) -> str | None:
+            if any(totals[metric["name"]] is None for metric in metrics):
+                return f"it scores no {part.part} image"
+            found = _run(Path(folder), {**reference, "metrics": metrics, "not_before": None})
+            if found is None:
+                return "it needs a library other than numpy"
+            agrees = all(math.isclose(value, totals[name] or 0, abs_tol=1e-6) for name, value in found.items())
+            return None if agrees else "it gives another score there"
+
+        if why_wrong(reference["metrics"]):
+            if _run(Path(folder), {**reference, "metrics": [], "not_before": None}) is None:
+                raise HarnessError("The scoring program cannot read a valid entry, so no bundle was written.")
+            _refuse({metric["name"]: why_wrong([metric]) for metric in reference["metrics"]})
+            raise HarnessError("The scoring program's metrics disturb each other, so no bundle was written.")
+
+
+def _run(folder: Path, reference: Mapping[str, Any]) -> dict[str, float] | None:
+    """The program's scores, or None if it fails."""
+    write_atomically(folder / "input" / "ref" / REFERENCE, json.dumps(reference), durable=False)
+    python = [sys.executable, "-I", "-S", "-B", "-c", _WITH_ONLY_NUMPY, str(Path(np.__path__[0]).parent)]
+    done = subprocess.run([*python, "program/score.py", "input", "output"], cwd=folder, capture_output=True)
+    return None if done.returncode else json.loads((folder / "output" / "scores.json").read_bytes())

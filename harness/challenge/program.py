@@ -4,6 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -23,6 +24,9 @@ REFERENCE = "reference.json"
 def main(inputs: Path, output: Path) -> None:
     """Teams read what it prints. A failure exits without scores, so that Codabench does not count it."""
     reference = json.loads((inputs / "ref" / REFERENCE).read_bytes())
+    if (opens := reference["not_before"]) and datetime.now(UTC) <= datetime.fromisoformat(opens):
+        # Some servers take an entry for a phase that has not begun, and show its score.
+        sys.exit("Not counted. The private images are scored only after the deadline. Submit to the public phase.")
     try:
         file = _submitted_file(inputs / "res")
         values, warnings = read_entry(file, file.name, Expected(**reference["expected"]))

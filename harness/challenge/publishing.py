@@ -14,7 +14,8 @@ from ..data.files.submissions.editions import HEADERS
 from ..data.files.submissions.writing import csv_text
 from ..disk.writing import is_temporary, write_atomically
 from ..reports.names import usual_name
-from ..reports.text import decimals_for, number, one_line, span
+from ..reports.text import number, one_line, span
+from .access import copy_access, take_back
 from .folder import Challenge, spelled
 from .inbox import CHOICE_FILE, Arrival
 from .reading import MOST_MEMBERS
@@ -65,23 +66,38 @@ def kit_files(challenge: Challenge, about: Mapping[str, Any], on_codabench: bool
 
 def publish(challenge: Challenge, teams: Sequence[Team], public: PartScores, board: Mapping[str, Any]) -> None:
     _write(challenge.kit, kit_files(challenge, board))
-    challenge.receipts.mkdir(exist_ok=True)
+    challenge.receipts.mkdir(mode=0o700, exist_ok=True)
+    _share(challenge.inbox, [challenge.receipts])
     for team in teams:
-        folder = challenge.receipts / team.name
+        folder, inbox = challenge.receipts / team.name, challenge.inbox / team.name
         receipts = {f"{each.label}.txt": _receipt(challenge, team, each, public) for each in team.arrivals}
+        receipts["summary.txt"] = _summary(challenge, team, public)
+        if folder.is_symlink():
+            warn(f"{folder} is a link, so it gets no receipts. Remove it.")
+            continue
         try:
-            if folder.is_symlink():
-                warn(f"{folder} is a link, so it gets no receipts. Remove it.")
-            else:
-                _write(folder, receipts | {"summary.txt": _summary(challenge, team, public)})
+            folder.mkdir(mode=0o700, exist_ok=True)
+            take_back(folder)
+            _write(folder, receipts)
+            _share(inbox, [*(folder / name for name in receipts), folder])
         except OSError as error:
             warn(f"{folder} did not get its receipts: {error.strerror}.")
-    decimals = {
-        name: decimals_for(score for row in board["rows"] if (score := row["scores"].get(name)) is not None)
-        for name in (metric["name"] for metric in board["metrics"])
-    }
-    page = render("site.html", **board, decimals=decimals, version=__version__)
+    page = render("site.html", **board, decimals=PUBLIC_DECIMALS, version=__version__)
     _write(challenge.site, {"board.json": json.dumps(board, indent=1) + "\n", "index.html": page})
+
+
+def _share(inbox: Path, paths: Sequence[Path]) -> None:
+    failures = []
+    for path in paths:
+        try:
+            copy_access(inbox, path)
+        except OSError as error:
+            failures.append(error.strerror)
+    if failures:
+        warn(
+            f"{paths[-1]} could not get the access of {inbox} ({failures[-1]}), so the teams may not read it. "
+            "Own both folders, and give the inbox to a group that you and the team are in."
+        )
 
 
 def outcome(challenge: Challenge, team: Team, arrival: Arrival, public: PartScores) -> str:
@@ -122,7 +138,7 @@ def _write(folder: Path, files: Mapping[str, str]) -> None:
     """Only what has changed, so that a file's date tells of news, and nothing is uploaded again."""
     for name, text in files.items():
         path, content = folder / name, text.encode("utf-8", "backslashreplace")
-        is_plain = path.is_file() and not path.is_symlink()
+        is_plain = path.is_file() and not path.is_symlink() and path.stat().st_nlink == 1
         if not (is_plain and path.stat().st_size == len(content) and path.read_bytes() == content):
             if not is_plain:
                 path.unlink(missing_ok=True)

@@ -2,21 +2,22 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from ..console import activity, warn
+from ..console import warn
 from ..data.files.values import Label
 from ..data.split import Split, field_digest, has, subset
 from ..disk.writing import digest, digest_bytes, json_lines, parse_json_lines, write_atomically
-from ..errors import HarnessError, InputError
+from ..errors import InputError
 from ..execution.job import Job
 from ..execution.scoring.metric_set import ReadyMetric, total_of
-from ..memory import is_out_of_memory
+from ..execution.scoring.scorer import Scorer
 from ..plugins.metric import Scores
-from .folder import Challenge, Part
+from .folder import MOST_MEGABYTES, Challenge, Part
 from .inbox import Arrival, copy_of
 from .reading import read_entry
 
@@ -25,10 +26,10 @@ _BATCH_MEGABYTES = 200
 
 
 class PartScores:
-    """Making one checks that the part's labels can be read and that every metric can run."""
+    """The scores on the public or the private images. Making one checks the labels, and that every metric can run."""
 
     def __init__(self, challenge: Challenge, job: Job, part: Part) -> None:
-        self._challenge, self.part, self._spelled = challenge, part, job.dataset.spelled
+        self.challenge, self.part, self.spelled = challenge, part, job.dataset.spelled
         task, whole = challenge.draw.task, job.split(challenge.draw.task)
         # Not a slice of the whole split, through which idf and the like would see the other part's labels.
         self.split = Split(part, challenge.ids_of(part), lambda field, ids: getattr(subset(whole, ids), field))
@@ -39,15 +40,15 @@ class PartScores:
         except InputError as error:
             remedy = f"Or list the images without labels under left_out_images in {challenge.settings_file}."
             raise InputError(f"{error}\n{remedy}") from None
-        self._metric_set = job.metric_set(challenge.rules.protocol)
-        self.metrics, _ = self._metric_set.choose(task, self.split)
+        self.scorer = Scorer(job.metric_set(challenge.rules.protocol), task, self.split)
+        self.metrics = self.scorer.metrics
         self._folders: dict[str, Path] = {}
         self._totals: dict[str, dict[str, float | None]] = {}
 
     @property
     def gold(self) -> dict[str, Any]:
         """The labels that the metrics read, by field."""
-        fields = ["captions", "references"] if self._challenge.draw.task == "captions" else []
+        fields = ["captions", "references"] if self.challenge.draw.task == "captions" else []
         if not fields or any(leaf.metric.uses_concepts for ready in self.metrics for leaf in ready.leaves):
             fields += ["concepts", "manual_concepts"]
         return {field: getattr(self.split, field) for field in fields if has(self.split, field)}
@@ -65,91 +66,88 @@ class PartScores:
     def key(self, ready: ReadyMetric) -> str:
         return digest(self.labels, ready.code)[:24]
 
+    def folder(self, ready: ReadyMetric) -> Path:
+        """Where the metric's scores lie, in a file for each set of predictions."""
+        if ready.name not in self._folders:
+            self._folders[ready.name] = self.challenge.private / "scores" / self.key(ready)
+        return self._folders[ready.name]
+
     def totals(self, entry: Arrival) -> dict[str, float | None] | None:
         """None until every metric has scored the entry."""
         if entry.predictions not in self._totals:
-            try:
-                self._totals[entry.predictions] = {ready.name: self._total(entry, ready) for ready in self.metrics}
-            except (FileNotFoundError, ValueError):
-                return None
-        return self._totals[entry.predictions]
+            stored = _StoredEntry(self, entry)
+            with suppress(FileNotFoundError, ValueError):
+                self._totals[entry.predictions] = {ready.name: stored.total(ready) for ready in self.metrics}
+        return self._totals.get(entry.predictions)
 
-    def scores(self, entry: Arrival, ready: ReadyMetric) -> Scores | None:
-        try:
-            _, stored = parse_json_lines(self._path(entry, ready).read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
-        return Scores(**stored)
+    def scores(self, entry: Arrival, ready: ReadyMetric) -> Scores:
+        return _StoredEntry(self, entry).load(ready)
 
     def fill(self, entries: Sequence[Arrival], retry: bool) -> list[Arrival]:
         """Score what is new, and return the entries that are left without scores."""
         wanted = {entry.predictions: entry for entry in entries if self.totals(entry) is None}
-        due = [entry for entry in wanted.values() if retry or len(self._failures(entry)) < ATTEMPTS]
-        size = max(1, int(_BATCH_MEGABYTES / self._challenge.rules.max_megabytes))
+        due = [entry for entry in wanted.values() if retry or len(_StoredEntry(self, entry).failures()) < ATTEMPTS]
+        size = max(1, int(_BATCH_MEGABYTES / self.challenge.rules.max_megabytes))
         for start in range(0, len(due), size):
-            self._score_batch(due[start : start + size])
-        self._metric_set.release()
+            self.scorer.fill([_StoredEntry(self, entry) for entry in due[start : start + size]])
+        self.scorer.metric_set.release()
         unscored = [entry for entry in entries if self.totals(entry) is None]
         for entry in unscored:
-            reasons = self._failures(entry)
+            reasons = _StoredEntry(self, entry).failures()
             again = "Give --retry to try again." if len(reasons) >= ATTEMPTS else "The next pass tries again."
             warn(" ".join([f"{entry} has no {self.part} score.", *reasons[-1:], again]))
         return unscored
 
-    def _score_batch(self, batch: Sequence[Arrival]) -> None:
-        """Metric by metric, so that one model is in memory at a time."""
-        candidates: dict[str, list[Label]] = {}
-        left = list(batch)
-        for ready in [leaf for metric in self.metrics for leaf in [*metric.leaves, metric]]:
-            for entry in [entry for entry in left if self.scores(entry, ready) is None]:
-                try:
-                    if entry.predictions not in candidates:
-                        candidates[entry.predictions] = self._candidates(entry)
-                    with activity(f"Scoring {entry} with {ready.name}"):
-                        self._score(entry, ready, candidates[entry.predictions])
-                except Exception as error:
-                    if not (isinstance(error, HarnessError | MemoryError) or is_out_of_memory(error)):
-                        raise
-                    reasons = [*self._failures(entry), str(error) or "It ran out of memory."]
-                    write_atomically(self._failure_file(entry), json.dumps(reasons[-ATTEMPTS:]))
-                    left.remove(entry)
 
-    def _score(self, entry: Arrival, ready: ReadyMetric, candidates: list[Label]) -> Scores:
-        if ready.parts:
-            parts = {
-                part.name: self.scores(entry, part) or self._score(entry, part, candidates) for part in ready.parts
-            }
-            scores = ready.combine(parts, len(self.split))
-        else:
-            # Concept lists are copied, so that one metric's edits cannot reach the next.
-            scores = self._metric_set.compute(ready, [each[:] for each in candidates], self.split)
-        stored = {name: getattr(scores, name) for name in ("per_image", "total", "statistics", "pooling", "notes")}
-        # The total has a line of its own, which is all that most passes read.
-        write_atomically(self._path(entry, ready), json_lines([total_of(scores), stored]))
-        return scores
+class _StoredEntry:
+    """A team's file as an entry of a `Scorer`."""
 
-    def _candidates(self, entry: Arrival) -> list[Label]:
-        copy = copy_of(self._challenge, entry)
-        if not copy.is_file() or digest_bytes(copy.read_bytes()) != entry.sha256:
-            raise InputError(f"{copy} is missing or has changed. Restore it.")
-        # A limit that was lowered since must not undo an entry.
-        values, _ = read_entry(copy, entry.name, replace(self._challenge.expected, max_megabytes=512))
-        rows = [values[image_id] for image_id in self.split.ids]
-        return [row if isinstance(row, str) else list(dict.fromkeys(map(self._spelled, row))) for row in rows]
+    def __init__(self, part: PartScores, arrival: Arrival) -> None:
+        self._part, self._arrival, self.label = part, arrival, str(arrival)
+        self._candidates: list[Label] = []
 
-    def _path(self, entry: Arrival, ready: ReadyMetric) -> Path:
-        if ready.name not in self._folders:
-            self._folders[ready.name] = self._challenge.private / "scores" / self.key(ready)
-        return self._folders[ready.name] / f"{entry.predictions}.jsonl"
+    def candidates(self) -> list[Label]:
+        if not self._candidates:
+            challenge, arrival = self._part.challenge, self._arrival
+            copy = copy_of(challenge, arrival)
+            if not copy.is_file() or digest_bytes(copy.read_bytes()) != arrival.sha256:
+                raise InputError(f"{copy} is missing or has changed. Restore it.")
+            # A limit that was lowered since must not undo an entry.
+            values, _ = read_entry(copy, arrival.name, replace(challenge.expected, max_megabytes=MOST_MEGABYTES))
+            rows, spelled = [values[image_id] for image_id in self._part.split.ids], self._part.spelled
+            self._candidates = [row if isinstance(row, str) else list(dict.fromkeys(map(spelled, row))) for row in rows]
+        return self._candidates
 
-    def _total(self, entry: Arrival, ready: ReadyMetric) -> float | None:
-        with self._path(entry, ready).open("rb") as file:
+    def has(self, ready: ReadyMetric) -> bool:
+        with suppress(FileNotFoundError, ValueError):
+            return bool(self.load(ready))
+        return False
+
+    def load(self, ready: ReadyMetric) -> Scores:
+        _, fields = parse_json_lines(self._file(ready).read_bytes())
+        return Scores(**fields)
+
+    def total(self, ready: ReadyMetric) -> float | None:
+        with self._file(ready).open("rb") as file:
             return json.loads(file.readline())
 
-    def _failure_file(self, entry: Arrival) -> Path:
-        key = digest(entry.predictions, [self.key(ready) for ready in self.metrics])[:32]
-        return self._challenge.private / "scores" / "failures" / f"{key}.json"
+    def keep(self, ready: ReadyMetric, scores: Scores) -> None:
+        # The total has a line of its own, which is all that most passes read.
+        content = json_lines([total_of(scores), vars(scores)]).encode("utf-8", "backslashreplace")
+        write_atomically(self._file(ready), content)
 
-    def _failures(self, entry: Arrival) -> list[str]:
-        path = self._failure_file(entry)
+    def fail(self, error: Exception) -> None:
+        reasons = [*self.failures(), str(error) or "It ran out of memory."]
+        write_atomically(self._failure_file(), json.dumps(reasons[-ATTEMPTS:]))
+
+    def failures(self) -> list[str]:
+        """Why its latest attempts failed."""
+        path = self._failure_file()
         return json.loads(path.read_bytes()) if path.exists() else []
+
+    def _file(self, ready: ReadyMetric) -> Path:
+        return self._part.folder(ready) / f"{self._arrival.predictions}.jsonl"
+
+    def _failure_file(self) -> Path:
+        key = digest(self._arrival.predictions, [self._part.key(ready) for ready in self._part.metrics])[:32]
+        return self._part.challenge.private / "scores" / "failures" / f"{key}.json"

@@ -1,15 +1,16 @@
 """The board as plain values. Before the close it is given the public part alone."""
 
 import json
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
-import numpy as np
-
-from ..boards.statistics.places import Place, places
+from ..boards.statistics.entries import Entry
+from ..boards.statistics.ranking import Place, rank
 from ..disk.cache import Cache
 from ..disk.writing import digest
+from ..execution.ordering import ranks
 from ..reports.text import one_line, without_folders
 from .folder import Challenge, read_record, utc_now, write_record
 from .inbox import Arrival
@@ -18,8 +19,9 @@ from .teams import Team
 
 # Every further digit would tell a team more about the public labels.
 PUBLIC_DECIMALS = 6
+# Finer differences come from the order of sums.
+_DECIMALS = {"public": PUBLIC_DECIMALS, "private": 12}
 _CACHE_BYTES = 5_000_000
-_UNRANKED = Place(value=None, rank=None, interval=None, p=None, tie_group=None)
 
 
 @dataclass
@@ -31,14 +33,18 @@ class _History:
 
 def best_entry(team: Team, public: PartScores) -> Arrival | None:
     """The earliest of the best."""
-    merits = {entry.number: merit for entry in team.entries if (merit := _merit(entry, public)) is not None}
-    scored = [entry for entry in team.entries if entry.number in merits]
-    return max(scored, key=lambda entry: merits[entry.number], default=None)
+    ready = public.metrics[0]
+    totals = [(public.totals(entry) or {}).get(ready.name) for entry in team.entries]
+    found = ranks(
+        [None if each is None else round(each, PUBLIC_DECIMALS) for each in totals], ready.metric.higher_is_better
+    )
+    return team.entries[found.index(1)] if 1 in found else None
 
 
 def final_entry(challenge: Challenge, team: Team, public: PartScores) -> Arrival | None:
     """The close fixes it, so that corrected labels cannot swap it after its private score is known."""
-    fixed = challenge.closing.chosen.get(team.name) if challenge.closing else None
+    chosen = challenge.closing.chosen if challenge.closing else {}
+    fixed = next((chosen[name] for name in team.names if name in chosen), None)
     return next((entry for entry in team.entries if entry.label == fixed), team.choice) or best_entry(team, public)
 
 
@@ -51,15 +57,14 @@ def board_of(challenge: Challenge, teams: Sequence[Team], public: PartScores, pr
     shown, part = best, private or public
     if private:
         shown = {team.name: entry for team in teams if (entry := final_entry(challenge, team, public))}
-    ranks, public_ranks = _ranks(shown, part), _ranks(best, public)
-    order = sorted(shown, key=lambda name: (name not in ranks, ranks.get(name), shown[name].arrived, name))
-    found = dict(zip(order, _places(challenge, [shown[name] for name in order if name in ranks], part), strict=False))
+    places = _places(challenge, shown, part)
+    public_places = _places(challenge, best, public) if private else places
     counts = {team.name: len(team.entries) for team in teams}
     rows = []
-    for name in order:
-        entry, place = shown[name], found.get(name, _UNRANKED)
+    for name, place in sorted(places.items(), key=lambda each: each[1].rank or math.inf):
+        entry = shown[name]
         row: dict[str, Any] = {
-            "rank": ranks.get(name),
+            "rank": place.rank,
             "team": one_line(name),
             "file": one_line(entry.name),
             "date": entry.arrived,
@@ -70,8 +75,8 @@ def board_of(challenge: Challenge, teams: Sequence[Team], public: PartScores, pr
         }
         if private:
             row["public_scores"] = shown_scores(challenge, entry, public)
-            row["public_rank"] = public_ranks.get(name)
-            row["rank_change"] = public_ranks[name] - ranks[name] if name in ranks and name in public_ranks else None
+            row["public_rank"] = before = public_places.get(name, Place()).rank
+            row["rank_change"] = before - place.rank if before and place.rank else None
         rows.append(row)
     return describe(challenge, public) | {
         "closed": challenge.closing.time if challenge.closing else None,
@@ -108,41 +113,24 @@ def _shown(challenge: Challenge, value: float | None) -> float | None:
     return value if value is None or challenge.closing else round(value, PUBLIC_DECIMALS) + 0.0
 
 
-def _merit(entry: Arrival, part: PartScores) -> float | None:
-    """Higher is better. Scores that are published as equal are equal."""
-    ready = part.metrics[0]
-    total = (part.totals(entry) or {}).get(ready.name)
-    decimals = PUBLIC_DECIMALS if part.part == "public" else 12
-    return None if total is None else round(total if ready.metric.higher_is_better else -total, decimals)
-
-
-def _ranks(entries: Mapping[str, Arrival], part: PartScores) -> dict[str, int]:
-    merits = {name: merit for name, entry in entries.items() if (merit := _merit(entry, part)) is not None}
-    first_place: dict[float, int] = {}
-    for place, merit in enumerate(sorted(merits.values(), reverse=True), 1):
-        first_place.setdefault(merit, place)
-    return {name: first_place[merit] for name, merit in merits.items()}
-
-
-def _places(challenge: Challenge, entries: Sequence[Arrival], part: PartScores) -> list[Place]:
-    """Nothing where the ranking metric's total is neither a mean nor pooled, and so cannot be resampled."""
+def _places(challenge: Challenge, entries: Mapping[str, Arrival], part: PartScores) -> dict[str, Place]:
+    """By team, from the earliest entry. They are remembered, as most passes bring nothing new."""
     ready, cache = part.metrics[0], Cache(challenge.private / "statistics", _CACHE_BYTES)
-    key = digest(part.key(ready), part.split.groups, [entry.predictions for entry in entries])
-    if (remembered := cache.get(key)) is not None:
-        return [replace(_UNRANKED, interval=interval, tie_group=group) for interval, group in json.loads(remembered)]
-    arrays, pooling = [], None
-    for entry in entries:
-        scores = part.scores(entry, ready)
-        if scores is None or (scores.total is not None and scores.statistics is None):
-            return []
-        arrays.append(np.array(scores.statistics or scores.per_image))
-        pooling = scores.pooling
-    if not arrays:
-        return []
-    direction = ready.metric.higher_is_better
-    found = places(np.stack(arrays), pooling=pooling, groups=part.split.groups, higher_is_better=direction)
-    cache.put(key, json.dumps([[place.interval, place.tie_group] for place in found]).encode())
-    return found
+    teams = sorted(entries, key=lambda team: (entries[team].arrived, team))
+    scored = {team: entries[team] for team in teams if part.totals(entries[team]) is not None}
+    key = digest("places", part.key(ready), part.split.groups, [entry.predictions for entry in scored.values()])
+    if (remembered := cache.get(key)) is None:
+        found = rank(
+            [Entry([part.scores(entry, ready)]) for entry in scored.values()],
+            higher_is_better=ready.metric.higher_is_better,
+            patients=part.split.groups,
+            tie_groups=True,
+            decimals=_DECIMALS[part.part],
+        )
+        remembered = json.dumps(list(map(asdict, found))).encode()
+        cache.put(key, remembered)
+    places = dict(zip(scored, json.loads(remembered), strict=True))
+    return {team: Place(**places.get(team, {})) for team in teams}
 
 
 def _corrections(challenge: Challenge, parts: Sequence[PartScores], published: bool) -> list[dict[str, str]]:

@@ -2,23 +2,37 @@
 
 from dataclasses import dataclass, field
 
-from ..data.files.problems import excerpt
+from ..console import warn
+from ..data.files.problems import excerpt, some
 from ..errors import InputError
 from .folder import Challenge, spelled
-from .inbox import Arrival, arrivals_by_team
+from .inbox import Arrival, ledgers_by_team
 
 _DEFAULT_CHOICE = ("", "best")
 
 
 @dataclass
 class Team:
+    """One team's files, and which of them count."""
+
     name: str
     arrivals: list[Arrival]
+    former_names: list[str]
     entries: list[Arrival] = field(default_factory=list)
     refusals: dict[int, str] = field(default_factory=dict)
     """Why a file does not count, by its number."""
     choices: dict[int, Arrival | None] = field(default_factory=dict)
     """The entry that each valid choice names. None stands for the best one."""
+    doubtful: list[Arrival] = field(default_factory=list)
+    """Files that are punctual by their own date and late by the file system's. The organizer must decide."""
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, *self.former_names]
+
+    def ways_to_name(self, arrival: Arrival) -> set[str]:
+        """What stands for the file in the settings."""
+        return {*self.names, *(f"{name}/{arrival.label}" for name in self.names)}
 
     @property
     def choice(self) -> Arrival | None:
@@ -26,22 +40,51 @@ class Team:
 
 
 def teams_of(challenge: Challenge) -> list[Team]:
-    found = arrivals_by_team(challenge)
-    known = {*found, *(str(arrival) for arrivals in found.values() for arrival in arrivals)}
-    for name in challenge.rules.left_out:
-        if name not in known:
+    teams = [Team(name, ledger.arrivals, ledger.former_names) for name, ledger in ledgers_by_team(challenge).items()]
+    known = {name for team in teams for arrival in team.arrivals for name in team.ways_to_name(arrival)}
+    for setting in ("left_out", "on_time"):
+        if unknown := set(getattr(challenge.rules, setting)) - known:
             raise InputError(
-                f"{challenge.settings_file}: left_out has {name!r}, which is no team and no file. "
+                f"{challenge.settings_file}: {setting} has {min(unknown)!r}, which is no team and no file. "
                 'Write it as "TEAM" or "TEAM/001-run.csv".'
             )
-    return [_judge(challenge, Team(name, arrivals)) for name, arrivals in found.items()]
+    teams = [_judge(challenge, team) for team in teams]
+    return teams if challenge.closing else [team for team in teams if not _has_moved(challenge, team, teams)]
+
+
+def doubts_about(challenge: Challenge, teams: list[Team]) -> str | None:
+    """What the organizer must decide before the close."""
+    doubtful = [arrival for team in teams for arrival in team.doubtful]
+    if challenge.closing or not doubtful:
+        return None
+    return (
+        f"These files are dated before the deadline, but the file system says that they changed after it: "
+        f"{some(doubtful, 20)}. A chmod or a copy of the contest does that to punctual files, and so does a late file "
+        f'with an old date. List each one, or its team, in {challenge.settings_file}: on_time = ["{doubtful[0]}"] '
+        "counts it, and left_out does not."
+    )
+
+
+def _has_moved(challenge: Challenge, team: Team, teams: list[Team]) -> bool:
+    """Whether its folder is gone, and one that is there has sent the same predictions."""
+    if not team.entries or (challenge.inbox / team.name).is_dir():
+        return False
+    sent = {entry.predictions for entry in team.entries}
+    twins = [other.name for other in teams if any(entry.predictions in sent for entry in other.entries)]
+    twin = next((name for name in twins if (challenge.inbox / name).is_dir()), None)
+    if twin:
+        outcome = f"{twin} has sent the same predictions, so only that is ranked. Make the folder again to rank both."
+    else:
+        outcome = f"Its entries still count. To drop them, list the team under left_out in {challenge.settings_file}."
+    warn(f"{challenge.inbox / team.name} is gone. {outcome}")
+    return twin is not None
 
 
 def _judge(challenge: Challenge, team: Team) -> Team:
     places: dict[str, int] = {}
     """The entry that a file's name, or its receipt's, stands for."""
     for arrival in team.arrivals:
-        if reason := _out_of_bounds(challenge, arrival) or arrival.problem:
+        if reason := _out_of_bounds(challenge, team, arrival) or arrival.problem:
             team.refusals[arrival.number] = reason
         elif arrival.choice is None and (place := _enter(team, arrival, challenge.quota)) is not None:
             places |= dict.fromkeys([arrival.name, arrival.label, f"{arrival.label}.txt"], place)
@@ -58,13 +101,23 @@ def _judge(challenge: Challenge, team: Team) -> Team:
     return team
 
 
-def _out_of_bounds(challenge: Challenge, arrival: Arrival) -> str | None:
-    closing, deadline = challenge.closing, challenge.deadline
-    if not {arrival.team, str(arrival)}.isdisjoint(challenge.rules.left_out):
+def _out_of_bounds(challenge: Challenge, team: Team, arrival: Arrival) -> str | None:
+    closing, deadline, names = challenge.closing, challenge.deadline, team.ways_to_name(arrival)
+    if not names.isdisjoint(challenge.rules.left_out):
         return "The organizer has left it out."
     if deadline and arrival.arrived > deadline:
-        return f"It came after the deadline, {spelled(deadline)}."
-    if closing and arrival.number > closing.files.get(arrival.team, 0):
+        has_punctual_date = bool(arrival.modified) and arrival.modified <= deadline
+        # Naming a team vouches only for its files with a punctual date.
+        vouching = names if has_punctual_date else names - set(team.names)
+        if vouching.isdisjoint(challenge.rules.on_time):
+            is_new = all(entry.predictions != arrival.predictions for entry in team.entries)
+            if has_punctual_date and is_new and not (closing or arrival.problem):
+                team.doubtful.append(arrival)
+                return (
+                    f"It is dated before the deadline, {spelled(deadline)}, but changed later. The organizer decides."
+                )
+            return f"It came after the deadline, {spelled(deadline)}."
+    if closing and arrival.number > max(closing.files.get(name, 0) for name in team.names):
         return f"It came after the close, {spelled(closing.time)}."
     return None
 

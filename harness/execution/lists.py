@@ -5,26 +5,27 @@ import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
 
-from ..console import warn
+from ..console import say, warn
 from ..data.files.labels import references_problem, value_problem, words_problem
+from ..data.files.problems import counted
 from ..data.files.suspicions import has_special_token
+from ..data.files.thinking import answer_in, has_thinking
 from ..data.files.values import Label, concepts_in
 from ..data.split import Absent, Split
 from ..disk.cache import Cache
 from ..disk.fingerprints import Fingerprints
 from ..disk.writing import digest, digest_bytes
 from ..errors import InputError, Unavailable
-from ..memory import free_device_memory
 from ..plugins.identity.source import with_imports
-from ..plugins.metric import Scores
 from ..plugins.registry import Registry
 from ..store.workspace import Workspace
 from .machine import Device
-from .scoring.metric_set import MetricSet, ReadyMetric, total_of, warn_of_notes
+from .scoring.metric_set import MetricSet, total_of, warn_of_notes
+from .scoring.scorer import Scorer
 from .settings import Settings
 
 _CACHE_BYTES = 1_500_000_000
@@ -32,9 +33,10 @@ _one_call_at_a_time = threading.RLock()
 
 
 class MemoryCache(Cache):
-    def __init__(self, cap: int) -> None:
-        # Nothing is written to the folder. Only the replies of a served model, which are paid for, reach the disk.
-        super().__init__(Workspace().caches / "values", cap, Workspace().replies)
+    """A cache whose values go with the process."""
+
+    def __init__(self, workspace: Workspace, cap: int) -> None:
+        super().__init__(workspace.caches / "values", cap, workspace.replies)
         self._held = 0
         self._contents: OrderedDict[str, bytes] = OrderedDict()
 
@@ -57,28 +59,33 @@ class _Stamps(Fingerprints):
     """No key outlives the process, so a checkpoint need not be read to be told from others."""
 
     def in_folder(self, folder: str, names: Sequence[str]) -> list[str]:
-        paths = [os.path.join(folder, name) for name in names]
-        return [f"{path} {os.path.getsize(path)} {os.path.getmtime(path)}" for path in paths]
+        files = {path: os.stat(path) for path in (os.path.join(folder, name) for name in names)}
+        return [f"{path} {file.st_size} {file.st_mtime_ns} {file.st_ctime_ns}" for path, file in files.items()]
 
 
 @dataclass
 class _Memory:
-    """What is kept between calls."""
+    """What stands for a workspace. Nothing is written to its folders but a served model's replies."""
 
     cache: Cache
+    caches: Path
     fingerprints: Fingerprints
-    scorers: dict[tuple[str, tuple[type, ...]], tuple[str, MetricSet]]
-    """Each with the digest of the plug-in files that it was made from."""
-    shared_by_device: dict[str, dict[Any, Any]]
 
 
-@cache
-def _memory() -> _Memory:
-    return _Memory(MemoryCache(_CACHE_BYTES), _Stamps(Path()), {}, {})
+@lru_cache(maxsize=1)
+def _memory(home: Path) -> _Memory:
+    workspace = Workspace(home)
+    return _Memory(MemoryCache(workspace, _CACHE_BYTES), workspace.caches / "memory", _Stamps(Path()))
+
+
+@lru_cache(maxsize=4)
+def _registry(files: tuple[str, ...], classes: tuple[type, ...], code: str) -> Registry:
+    """A plug-in's file runs again only when its `code` has changed."""
+    return Registry(files, classes)
 
 
 def score_lists(
-    task: str, lists: Mapping[str, object], settings: Settings, classes: Sequence[type], keep_models: bool
+    task: str, lists: Mapping[str, object], settings: Settings, classes: Sequence[type], keep_thinking: bool = False
 ) -> dict[str, float]:
     """`lists` holds the candidates, the references and any manual concepts, each under its argument's name."""
     _refuse_other_orders(lists)
@@ -90,61 +97,58 @@ def score_lists(
         raise InputError("There is nothing to score. Give at least one candidate and its reference.")
     fields = dict(zip([task, "manual_concepts"], gold, strict=False))
     if task == "captions":
-        candidates = [caption for [caption] in candidates]
-        fields = {"captions": [references[0] for references in gold[0]], "references": gold[0]}
-        if marked := [index for index, caption in enumerate(candidates) if has_special_token(caption)]:
-            warn(f"candidates[{marked[0]}] holds a model's special token, such as <pad>. The text is used as it is.")
-    split = as_split(fields, len(candidates))
+        captions = _answers([caption for [caption] in candidates], keep_thinking)
+        candidates, references = _with_references(captions, gold[0])
+        fields = {"captions": [each[0] for each in references], "references": references}
     with _one_call_at_a_time:
+        metric_set = _metric_set(settings, classes)
         try:
-            return _score(_metric_set(settings, tuple(classes)), task, candidates, split)
+            return _totals(Scorer(metric_set, task, as_split(fields, len(candidates))), candidates)
         finally:
-            if not keep_models:
+            metric_set.release()
+            if not settings.keep_models:
                 _memory.cache_clear()
-                free_device_memory()
 
 
-def _metric_set(settings: Settings, classes: tuple[type, ...]) -> MetricSet:
-    memory, key = _memory(), (repr(settings), classes)
+def _answers(captions: list[str], keep_thinking: bool) -> list[str]:
+    if not keep_thinking and (thinking := sum(map(has_thinking, captions))):
+        say(f"note: The thinking was dropped from {counted(thinking, 'candidate')}. keep_thinking=True keeps it.")
+        captions = [answer_in(caption) if has_thinking(caption) else caption for caption in captions]
+    if marked := [index for index, caption in enumerate(captions) if has_special_token(caption)]:
+        warn(f"candidates[{marked[0]}] holds a model's special token, such as <pad>. The text is used as it is.")
+    return captions
+
+
+def _with_references(captions: list[str], references: list[list[str]]) -> tuple[list[str], list[list[str]]]:
+    kept = [index for index, each in enumerate(references) if each[0].strip()]
+    if not kept:
+        raise InputError("Every reference is blank, so there is nothing to score against.")
+    if blank := len(references) - len(kept):
+        say(f"note: Left out, for having no reference: {blank:,} of the {len(references):,} candidates.")
+    return [captions[index] for index in kept], [references[index] for index in kept]
+
+
+def _metric_set(settings: Settings, classes: Sequence[type]) -> MetricSet:
     paths = [Path(file).expanduser().resolve() for file in settings.plugin]
     files = sorted(with_imports([path for path in paths if path.is_file()]))
     code = digest([(str(file), digest_bytes(file.read_bytes())) for file in files])
-    if key in memory.scorers and memory.scorers[key][0] != code:
-        # What the old code left for later calls goes with it.
-        memory.scorers.clear()
-        memory.shared_by_device.clear()
-    if key not in memory.scorers:
-        shared = memory.shared_by_device.setdefault(settings.device, {})
-        registry, protocol = Registry(settings.plugin, classes), settings.protocol or "clef2024"
-        memory.scorers[key] = code, MetricSet(registry, memory, settings, protocol, Device(settings.device), shared)
-    return memory.scorers[key][1]
+    registry, memory = _registry(tuple(map(str, paths)), tuple(classes), code), _memory(Workspace(settings.home).root)
+    return MetricSet(registry, memory, settings, settings.protocol or "clef2024", Device(settings.device))
 
 
-def _score(metric_set: MetricSet, task: str, candidates: list[Label], split: Split) -> dict[str, float]:
-    chosen, unavailable = metric_set.choose(task, split)
-    for name, reason in unavailable.items():
+def _totals(scorer: Scorer, candidates: list[Label]) -> dict[str, float]:
+    for name, reason in scorer.unavailable.items():
         warn(f"{name} is left out. {reason}")
-    if not chosen:
+    if not scorer.metrics:
         raise Unavailable("No metric of the protocol can run. Follow the remedies above, or choose metrics.")
-    found: dict[str, Scores] = {}
-    notes: dict[str, list[str]] = {}
-
-    def compute(ready: ReadyMetric) -> Scores:
-        if ready.name not in found:
-            parts = {part.name: compute(part) for part in ready.parts}
-            # Concept lists are copied, so that one metric's edits cannot reach the next.
-            found[ready.name] = (
-                ready.combine(parts, len(split)) if parts else ready.score([each[:] for each in candidates], split)
-            )
-            notes[ready.name] = [ready.metric.caveat, *found[ready.name].notes]
-        return found[ready.name]
-
-    totals = {ready.name: total_of(compute(ready)) for ready in chosen}
-    warn_of_notes(notes)
-    return {name: total for name, total in totals.items() if total is not None}
+    scores = scorer.score(candidates)
+    warn_of_notes({ready.name: [*scores[ready.name].notes, ready.metric.caveat] for ready in scorer.metrics})
+    return {ready.name: total for ready in scorer.metrics if (total := total_of(scores[ready.name])) is not None}
 
 
 def as_split(fields: dict[str, list[Label]], count: int) -> Split:
+    """A split of labels that are in memory, by field."""
+
     def read(field: str, ids: Sequence[str]) -> list[Label]:
         if field not in fields:
             raise Absent(f"Two lists have no {field}. Use harness.score with a dataset.")

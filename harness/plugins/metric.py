@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from ..data.split import Split
 from .base import Plugin, Task
+
+if TYPE_CHECKING:
+    from .pooling import Statistics
 
 
 @dataclass(frozen=True)
@@ -16,7 +19,7 @@ class Scores:
     total: float | None = None
     notes: Sequence[str] = ()
     """Warnings, shown and stored with the score."""
-    statistics: Sequence[Sequence[float]] | None = None
+    statistics: "Statistics | None" = None
     """A row of numbers an image, whose sums give the total. Intervals and tests resample the rows."""
     pooling: str | None = None
     """The name of the formula that turns the summed `statistics` into the total."""
@@ -55,26 +58,37 @@ class Metric(Plugin):
     unsigned: ClassVar[Sequence[str]] = ()
     """Options that stay out of the signature, so that scores share a board whatever their values."""
     options_from: ClassVar[str | None] = None
-    """Another metric whose `--set` options apply to this one too."""
+    """Another metric whose `--set` options apply to this one too, as far as this one has them."""
+    option_after_colon: ClassVar[str] = "source"
+    """The option that the metric's name may set, as `macro` does in `findings_f1:macro`."""
     needs_images: ClassVar[bool] = False
+    """Whether it reads `references.images`."""
     separable: ClassVar[bool] = False
     """Whether slices of a split may go to different workers. `references.whole` is then the entire split."""
 
     shared: dict[Any, Any]
-    """One dictionary for all metrics of a command, in which to share loaded models."""
+    """One dictionary for all metrics of a command, in which to share loaded models.
+
+    In Python, what a metric with a `Checkpoint` option puts here is there again in the next call.
+    """
     checkpoint_digests: dict[str, Any]
     """The content digest of each `Checkpoint` option, for cache keys."""
     source_digest: str
+    """The digest of its code, for cache keys."""
 
     def score(self, candidates: Sequence[Any], references: Split) -> Sequence[float] | Scores:
         """Score captions (strings) or concepts (lists of CUIs), given in the order of `references.ids`."""
         raise NotImplementedError(f"{type(self).__name__} needs a score method")
+
+    def check_gold(self, references: Split) -> None:
+        """Raise `Unavailable` with the remedy if it cannot score against this gold. Called before any inference."""
 
     def combines(self) -> Sequence[str]:
         """The metrics that this one is computed from. If there are any, `combine` replaces `score`."""
         return ()
 
     def combine(self, parts: Mapping[str, Scores]) -> Sequence[float] | Scores:
+        """Compute its scores from the whole `Scores` of each metric that `combines` names."""
         raise NotImplementedError(f"{type(self).__name__} needs a combine method")
 
 

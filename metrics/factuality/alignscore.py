@@ -124,18 +124,26 @@ class AlignScore(ModelMetric):
     def _tokenizer(self) -> Any:
         return load_tokenizer(harness.locate(self.options.encoder))
 
-    @cached_property
+    @property
     def _model(self) -> Any:
+        return share(self, (self.name, repr(self.checkpoint_digests), self.options.dtype), self._load_model)
+
+    def _load_model(self) -> Any:
         path = harness.locate(self.options.model)
         with loading(path):
             import torch
             from transformers import RobertaConfig, RobertaModel
 
             weights = _read_lightning_weights(path)
-            config = RobertaConfig.from_pretrained(harness.locate(self.options.encoder))
+            config = RobertaConfig.from_pretrained(harness.locate(self.options.encoder), trust_remote_code=False)
             own = {name.removeprefix("base_model."): w for name, w in weights.items() if name.startswith("base_model.")}
             encoder, report = RobertaModel.from_pretrained(
-                None, config=config, state_dict=own, dtype=torch.float32, output_loading_info=True
+                None,
+                trust_remote_code=False,
+                config=config,
+                state_dict=own,
+                dtype=torch.float32,
+                output_loading_info=True,
             )
             head = torch.nn.Linear(config.hidden_size, 3)
             head.load_state_dict({"weight": weights["tri_layer.weight"], "bias": weights["tri_layer.bias"]})

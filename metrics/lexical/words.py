@@ -12,19 +12,19 @@ from ..text import TextOptions
 from .reports import cleaned_report, looks_raw, looks_tokenized
 from .treebank import treebank_tokens
 
-Tokenizer = Literal["clef", "coco", "r2gen", "none"]
+Tokenizer = Literal["clef", "coco", "r2gen", "stops", "none"]
 
 
 class WordOptions(TextOptions):
     tokenizer: Tokenizer = "coco"
-    """Whose preprocessing: the organizers', the COCO caption toolkit's, R2Gen's, or none. Only clef heeds `numbers`."""
+    """The preprocessing: the organizers', the COCO toolkit's, R2Gen's, only splitting off full stops, or none."""
 
 
 class ClefFirstOptions(WordOptions):
     """Of the metrics that ImageCLEFmedical reports too."""
 
     tokenizer: Annotated[Tokenizer, harness.Added("clef")] = "clef"
-    """Whose preprocessing: the organizers', the COCO caption toolkit's, R2Gen's, or none. Only clef heeds `numbers`."""
+    """The preprocessing: the organizers', the COCO toolkit's, R2Gen's, only splitting off full stops, or none."""
 
 
 class WordMetric(harness.Metric):
@@ -38,6 +38,8 @@ class WordMetric(harness.Metric):
         """Each caption's words, with one space between them. Without a tokenizer, the captions as they are."""
         if self.options.tokenizer == "none":
             return tuple(captions)
+        if self.options.tokenizer == "stops":
+            return tuple(" ".join(caption.replace(".", " .").split()) for caption in captions)
         if self.options.tokenizer == "coco":
             return _as_coco(tuple(captions))
         if self.options.tokenizer == "r2gen":
@@ -53,12 +55,13 @@ class WordMetric(harness.Metric):
         tokenizer, sides = self.options.tokenizer, {"references": split.captions, "candidates": candidates}
         looks_wrong = looks_raw if tokenizer == "none" else looks_tokenized
         which = " and ".join(name for name, texts in sides.items() if looks_wrong(texts))
-        if not which or tokenizer == "r2gen":
+        if not which or tokenizer in ("r2gen", "stops"):
             return []
         if tokenizer == "none":
             return [
                 f"The {which} do not look tokenized, and under tokenizer=none a word keeps its capital and its full "
-                "stop. The protocol r2gen_raw cleans reports first, as R2Gen does."
+                "stop. The protocol r2gen_raw cleans reports first, as R2Gen does, and tokenizer=stops only splits off "
+                "full stops."
             ]
         return [
             f"The {which} look tokenized already, and tokenizer={tokenizer} drops their full stops. Papers on report "

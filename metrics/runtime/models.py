@@ -26,7 +26,7 @@ class ModelMetric(harness.Metric):
 
 
 def share(metric: harness.Metric, key: tuple, build: Callable[[], Shared]) -> Shared:
-    """One object for all metrics and runs of a command."""
+    """One object for all metrics and runs of a command, and in Python for later calls too."""
     if key not in metric.shared:
         metric.shared[key] = build()
     return metric.shared[key]
@@ -65,6 +65,11 @@ def loading(path: Path) -> Iterator[None]:
     except (harness.HarnessError, ImportError, MemoryError):
         raise
     except Exception as error:  # each file format's reader has its own errors
+        if "trust_remote_code" in str(error):
+            raise harness.Unavailable(
+                f"The checkpoint {path} needs code of its own, and such code is never run. Give a checkpoint of an "
+                "architecture that transformers has."
+            ) from error
         reason = " ".join(str(error).split())[:300]
         raise harness.Unavailable(
             f"The checkpoint {path} did not load ({type(error).__name__}: {reason}). Check that it is complete "
@@ -99,7 +104,7 @@ def load_tokenizer(folder: Path) -> Any:
     with loading(folder):
         from transformers import AutoTokenizer
 
-        tokenizer = AutoTokenizer.from_pretrained(folder)
+        tokenizer = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
     # Without its files, transformers builds a tokenizer that knows only the special tokens.
     if len(tokenizer) <= len(tokenizer.all_special_ids) + 2:
         raise harness.Unavailable(f"{folder} has no tokenizer files. Add those of the model.")

@@ -115,9 +115,11 @@ class BertScore(TokenMatching):
     def _idf(self, split: harness.Split) -> Callable[[int], float]:
         texts = References.of(split.references).texts
 
-        def count() -> Counter[int]:
-            return Counter(token for tokens, _ in self._tokenize(self.clean(texts)) for token in set(tokens))
-
-        key = ("idf", self.checkpoint_digests["model"], self.options.numbers, texts)
-        documents = share(self, key, count)
+        latest: dict[tuple, Counter[int]] = share(self, ("idf", self.checkpoint_digests["model"]), dict)
+        key = self.options.numbers, texts
+        if key not in latest:
+            # Only one set of references is kept, as a training loop may bring new ones with every call.
+            latest.clear()
+            latest[key] = Counter(token for tokens, _ in self._tokenize(self.clean(texts)) for token in set(tokens))
+        documents = latest[key]
         return lambda token: math.log((len(texts) + 1) / (documents[token] + 1))

@@ -78,7 +78,12 @@ class BleurtCheckpoint:
             }
             config = kind.config_class(num_labels=1, **sizes)
             model, report = kind.from_pretrained(
-                None, config=config, state_dict=renamed, dtype=torch.float32, output_loading_info=True
+                None,
+                trust_remote_code=False,
+                config=config,
+                state_dict=renamed,
+                dtype=torch.float32,
+                output_loading_info=True,
             )
         refuse_missing(list(report["missing_keys"]), self.folder)
         return model

@@ -71,7 +71,7 @@ class Encoder:
         with loading(self._folder):
             from transformers import AutoConfig
 
-            self._config = AutoConfig.from_pretrained(self._folder)
+            self._config = AutoConfig.from_pretrained(self._folder, trust_remote_code=False)
         self._packs = self._config.model_type in _PACKABLE and not self._config.is_decoder
         self._batcher = Batcher(metric, *self.identity(metric), pads=not self._packs)
         self.tokenizer = load_tokenizer(self._folder)
@@ -130,6 +130,7 @@ class Encoder:
             # The layers above the one used are neither loaded nor run.
             model, report = AutoModel.from_pretrained(
                 self._folder,
+                trust_remote_code=False,
                 num_hidden_layers=self._metric.options.layer,
                 dtype=torch.float32,
                 attn_implementation=ATTENTION if self._packs else None,

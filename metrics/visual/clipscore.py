@@ -47,7 +47,7 @@ class Clip(JointSpace):
         with loading(self._folder):
             from transformers import CLIPConfig
 
-            config = CLIPConfig.from_pretrained(self._folder)
+            config = CLIPConfig.from_pretrained(self._folder, trust_remote_code=False)
         self.text_limit = config.text_config.max_position_embeddings
         self._side = config.vision_config.image_size
         self.tokens_an_image = (self._side // config.vision_config.patch_size) ** 2 + 1
@@ -58,7 +58,9 @@ class Clip(JointSpace):
             import torch
             from transformers import CLIPModel
 
-            model, report = CLIPModel.from_pretrained(self._folder, dtype=torch.float32, output_loading_info=True)
+            model, report = CLIPModel.from_pretrained(
+                self._folder, trust_remote_code=False, dtype=torch.float32, output_loading_info=True
+            )
         refuse_missing(list(report["missing_keys"]), self._folder)
         return for_inference(model, self.metric)
 

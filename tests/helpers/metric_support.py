@@ -11,6 +11,7 @@ from pathlib import Path
 import harness
 from harness.data.split import Absent
 from harness.execution.scoring.metric_set import MetricSet
+from harness.execution.scoring.scorer import Scorer
 from harness.execution.settings import load_settings
 from harness.plugins.registry import Registry
 from harness.store.workspace import Workspace
@@ -96,8 +97,7 @@ def score_split(candidates, gold, metrics, protocol="clef2024", **options):
     metric_set = MetricSet(
         Registry([], []), Workspace(), load_settings(metrics=metrics, set=options), protocol, lambda: "cpu"
     )
-    chosen, _ = metric_set.choose("captions" if isinstance(candidates[0], str) else "concepts", gold)
-    return {ready.name: ready.score(candidates, gold) for ready in chosen}
+    return Scorer(metric_set, "captions" if isinstance(candidates[0], str) else "concepts", gold).score(candidates)
 
 
 def plain_preprocess(caption):

@@ -78,7 +78,7 @@ def score(
 @_challenge.command()
 def close(
     folder: Folder,
-    early: Annotated[bool, typer.Option("--early", help="Close before the deadline.")] = False,
+    early: Annotated[bool, typer.Option("--early", help="Close before the deadline, or without one.")] = False,
     as_json: flags.Json = False,
 ) -> None:
     """End the contest, and rank each team's chosen entry on the private part."""
@@ -104,6 +104,7 @@ def bundle(
 
 
 def _report(folder: Path, done: "Pass", as_json: bool) -> None:
+    from ...challenge.standings import PUBLIC_DECIMALS
     from ...data.files.problems import counted
     from ...reports.text import number
 
@@ -114,11 +115,11 @@ def _report(folder: Path, done: "Pass", as_json: bool) -> None:
         print_wrapped(line)
     rows, metric = done.board["rows"], done.board["metrics"][0]["name"]
     kind = "Final ranking" if done.board["closed"] else "Public board"
-    data = " on synthetic data" * done.board["synthetic"]
+    data = " on synthetic data" if done.board["synthetic"] else ""
     print_wrapped(f"{kind} of {counted(len(rows), 'team')}{data}: {folder / 'site' / 'index.html'}")
     for row in rows[:_SHOWN_ROWS]:
         if row["rank"]:
-            cells = [f"{row['rank']:>2}", f"{metric}={number(row['scores'][metric])}"]
+            cells = [f"{row['rank']:>2}", f"{metric}={number(row['scores'][metric], PUBLIC_DECIMALS)}"]
             cells += [f"tie {row['tie_group']}"] if row["tie_group"] else []
             cells += [f"was {row['public_rank']}"] if row.get("public_rank") else []
             print_wrapped("  ".join([*cells, row["team"]]), 2)

@@ -3,40 +3,48 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
+from pathlib import Path
 from typing import Any, Protocol
 
 from ...console import warn
 from ...data.files.values import Label
-from ...data.split import Split, has, has_several_references
+from ...data.split import Split, field_digest, has, has_several_references
 from ...disk.cache import Cache
 from ...disk.fingerprints import Fingerprints
 from ...disk.writing import digest
 from ...errors import InputError, Unavailable
-from ...memory import free_device_memory
 from ...plugins.base import bind
 from ...plugins.blame import blame, place_of
 from ...plugins.identity.versions import code_of, signed_version, unkeyed_options
 from ...plugins.metric import Metric, Scores
-from ...plugins.options import Options, checkpoint_names, checkpoints_of, map_values, validate_options
+from ...plugins.options import Options, checkpoints_of, map_values, validate_options
 from ...plugins.registry import Registry
 from ...toolkit.checkpoints.finding import checkpoint_digest
 from ..settings import Settings
+from .loaded import LoadedModels
 
 
 class Storage(Protocol):
     """A workspace, or what stands for one in memory."""
 
     cache: Cache
+    caches: Path
     fingerprints: Fingerprints
 
 
 @dataclass
 class ReadyMetric:
+    """A metric with its options, which was checked and can run."""
+
     name: str
     metric: Metric
     signature: str
+    """Its settings, for people to read."""
     signature_id: str
+    """Equal exactly where two scores may be compared."""
     parts: list["ReadyMetric"] = field(default_factory=list)
+    """The metrics that it combines."""
 
     @property
     def code(self) -> str:
@@ -50,6 +58,11 @@ class ReadyMetric:
         return [leaf for part in self.parts for leaf in part.leaves] or [self]
 
     @property
+    def steps(self) -> list["ReadyMetric"]:
+        """All that must be computed for it, each after its parts."""
+        return [*(step for part in self.parts for step in part.steps), self]
+
+    @property
     def needs_images(self) -> bool:
         return self.metric.needs_images or any(part.needs_images for part in self.parts)
 
@@ -57,20 +70,6 @@ class ReadyMetric:
         with blame(type(self.metric), "score"):
             result = self.metric.score(candidates, references)
         return as_scores(self.metric, result, len(references))
-
-    def combine(self, parts: Mapping[str, Scores], count: int) -> Scores:
-        with blame(type(self.metric), "combine"):
-            return as_scores(self.metric, self.metric.combine(parts), count)
-
-
-@dataclass
-class _Loaded:
-    """What metrics with checkpoints have added to memory while they scored."""
-
-    checkpoints: set[str] = field(default_factory=set)
-    shared: set[object] = field(default_factory=set)
-    metrics: dict[Metric, dict[str, object]] = field(default_factory=dict)
-    """Each one's attributes from before."""
 
 
 class MetricSet:
@@ -83,26 +82,31 @@ class MetricSet:
         settings: Settings,
         protocol: str,
         device: Callable[[], str],
-        shared: dict[Any, Any] | None = None,
     ) -> None:
         self.protocol = registry.get("protocol", protocol)
         self._registry, self._workspace, self._settings, self._device = registry, workspace, settings, device
         self._ready: dict[str, ReadyMetric] = {}
-        self._shared = {} if shared is None else shared
-        self._loaded = _Loaded()
+        self._shared: dict[Any, Any] = {}
+        self._models = LoadedModels(settings.keep_models)
         self._has_warned = False
         for name in [*settings.set, *(settings.metrics or [])]:
             self.instance(name)
 
     def instance(self, name: str) -> Metric:
-        """The metric with its options, not yet checked. `family:text` sets the family's option `source` to the text."""
+        """The metric with its options, not yet checked. In `family:text`, the text sets one option of the family."""
         family, colon, argument = name.partition(":")
         cls = self._registry.get("metric", family)
-        given = {"source": argument} if colon else {}
-        given |= self.protocol.settings.get(name, {})
+        given = dict(self.protocol.settings.get(name, {}))
         if self._settings.numbers and "numbers" in cls.Options.model_fields:
             given["numbers"] = self._settings.numbers
-        given |= self._settings.set.get(cls.options_from or name, {}) | self._settings.set.get(name, {})
+        for donor in reversed(option_donors(self._registry, family)):
+            inherited = self._settings.set.get(donor, {})
+            given |= {option: value for option, value in inherited.items() if option in cls.Options.model_fields}
+        given |= self._settings.set.get(family, {}) | self._settings.set.get(name, {})
+        if colon:
+            if cls.option_after_colon not in cls.Options.model_fields:
+                raise InputError(f"There is no metric named {name!r}. {family} takes nothing after a colon.")
+            given[cls.option_after_colon] = argument
         options = validate_options(cls.Options, given, name)
         with blame(cls, "__init__"):
             metric = bind(cls, options, self._workspace.cache, self._device)
@@ -113,15 +117,11 @@ class MetricSet:
         """The metrics that will run, and why the protocol's others cannot. One that was asked for by name must run."""
         named = self._settings.metrics
         chosen, unavailable = [], {}
-        several = task == "captions" and has_several_references(split)
         for name in self._names(task):
             try:
                 ready = self.ready(name, has(split, "images"))
-                if several and not all(_takes_several(leaf.metric) for leaf in ready.leaves):
-                    raise Unavailable(
-                        "It takes one reference an image, and the gold has several. Give gold with one; in a metric "
-                        "of your own, read references.references and set several_references = True."
-                    )
+                for leaf in ready.leaves:
+                    _check_gold(leaf.metric, split)
                 chosen.append(ready)
             except Unavailable as error:
                 if named or name == self._settings.choose_by:
@@ -188,44 +188,52 @@ class MetricSet:
             for content in [metric.checkpoint_digests.get(option)]
         ]
         # A checkpoint counts by content, so a hub name and a copy in a folder give comparable scores.
+        direction = [] if cls.higher_is_better else ["lower is better"]
         identity = digest(
             cls.name,
             version,
             {name: metric.checkpoint_digests.get(name, value) for name, value in options.items()},
             [part.signature_id for part in parts],
-            *([] if cls.higher_is_better else ["lower is better"]),
+            *direction,
         )
         self._ready[name] = ReadyMetric(name, metric, "|".join([name, *shown, f"v:{version}"]), identity[:16], parts)
         return self._ready[name]
 
     def compute(self, ready: ReadyMetric, candidates: Sequence[Label], references: Split) -> Scores:
-        """A metric's models stay loaded until a metric with other checkpoints is computed, or `release`."""
-        metric, checkpoints = ready.metric, set(checkpoint_names(ready.metric.options))
-        if checkpoints.isdisjoint(self._loaded.checkpoints):
-            self.release()
-        if checkpoints:
-            self._loaded.checkpoints |= checkpoints
-            self._loaded.metrics.setdefault(metric, dict(vars(metric)))
-        before = set(self._shared)
-        try:
-            return ready.score(candidates, references)
-        finally:
-            self._loaded.shared |= self._shared.keys() - before if checkpoints else set()
+        """Run one metric in this process. `Scorer` calls it, and is the way to score predictions."""
+        key = ready.code, self._settings.device, self._workspace.caches
+        gold = partial(field_digest, references, ready.metric.task)
+        with self._models.using(ready.metric, key, gold) as metric, blame(type(metric), "score"):
+            result = metric.score(candidates, references)
+        return as_scores(ready.metric, result, len(references))
 
     def release(self) -> None:
-        loaded, self._loaded = self._loaded, _Loaded()
-        for key in loaded.shared:
-            self._shared.pop(key, None)
-        for metric, attributes in loaded.metrics.items():
-            metric.__dict__ = attributes
-        if loaded.metrics:
-            free_device_memory()
+        """Free the models, but for those that `keep_models` has room for."""
+        self._models.trim()
+
+
+def option_donors(registry: Registry, name: str) -> list[str]:
+    """The metrics whose `--set` options reach this one through `options_from`, from the nearest."""
+    chain = [name]
+    while (donor := getattr(registry.metrics.get(chain[-1]), "options_from", None)) and donor not in chain:
+        chain.append(donor)
+    return chain[1:]
+
+
+def _check_gold(metric: Metric, split: Split) -> None:
+    if metric.task == "captions" and not _takes_several(metric) and has_several_references(split):
+        raise Unavailable(
+            "It takes one reference an image, and the gold has several. Give gold with one; in a metric "
+            "of your own, read references.references and set several_references = True."
+        )
+    with blame(type(metric), "check_gold"):
+        metric.check_gold(split)
 
 
 def _takes_several(metric: Metric) -> bool:
     """A subclass with a `score` of its own must say so again, or it would read only the first in silence."""
-    own = next(cls for cls in type(metric).__mro__ if {"score", "several_references"} & vars(cls).keys())
-    return "several_references" in vars(own) and metric.several_references
+    deciding = next(cls for cls in type(metric).__mro__ if {"score", "several_references"} & vars(cls).keys())
+    return "several_references" in vars(deciding) and metric.several_references
 
 
 def warn_of_notes(notes: Mapping[str, Sequence[str]]) -> None:

@@ -1,6 +1,7 @@
 """How far metrics agree with people's ratings."""
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from ...boards.statistics.means import BOUNDS, SEED
-from ...console import warn
+from ...console import say, warn
 from ...data.files.problems import at_lines, excerpt, refuse
 from ...data.files.reading import read_rows
 from ...data.files.suspicions import damage_in_transit
@@ -20,14 +21,19 @@ from ...data.split import Split
 from ...errors import InputError
 from ...execution.lists import as_split
 from ...store.workspace import Workspace
-from ..review.ratings import is_saved_review, read_ratings
+from ..review.ratings import is_saved_review, read_review
 from ..shares import share_of
 from .trials import Judges
 
 _PAIRS, _GRADES = ("reference", "a", "b", "preferred"), ("reference", "candidate", "rating")
 _HEADER = Columns(["reference"], {"preferred": None, "rating": None}, ",".join(_GRADES))
 _PREFERRED = {"a": 1.0, "b": 0.0, "tie": 0.5}
+_SUMMARY = re.compile(
+    r"((grand|overall|sub) ?)?(totals?|sum|mean|average|avg|median|count|std?|stdev|overall)( (rating|score)s?)?[:.]?",
+    re.I,
+)
 _RESAMPLES = 500
+_Row = tuple[int, dict[str, Any]]
 
 
 @dataclass
@@ -54,8 +60,8 @@ class Rated:
 
 def read_rated(workspace: Workspace, paths: Sequence[Path]) -> Rated:
     if all(map(is_saved_review, paths)):
-        review, raters = read_ratings(workspace, paths)
-        rated = [(review.items[at], each.for_first) for rater in raters.values() for at, each in rater.items()]
+        if not (rated := read_review(workspace, paths).preferences()):
+            raise InputError("These ratings hold no preference between two captions, so no metric can agree with them.")
         if not all(item.references for item, _ in rated):
             raise InputError("The reviewed images had no references, so no metric can score their captions.")
         captions = [[item.captions[side] for item, _ in rated] for side in (0, 1)]
@@ -74,6 +80,7 @@ def _from_table(path: Path) -> Rated:
             f"{path} has the columns {excerpt(', '.join(rows[0][1]))}. Name them {','.join(_PAIRS)} for preferences, "
             f"or {','.join(_GRADES)} for grades."
         )
+    rows = _without_summaries(path, rows, names[1:-1])
     rated, problems = Rated([], [[] for _ in names[2:]], []), []
     wanted = "a, b or tie" if names == _PAIRS else "a number, with a point for decimals"
     for line, cells in rows:
@@ -90,6 +97,23 @@ def _from_table(path: Path) -> Rated:
     refuse(problems)
     _warn_of_odd_texts(path, [line for line, _ in rows], rated)
     return rated
+
+
+def _without_summaries(path: Path, rows: list[_Row], caption_columns: Sequence[str]) -> list[_Row]:
+    """A spreadsheet often ends with a total or a mean, which is no rating."""
+    summaries = [line for line, cells in rows if _SUMMARY.fullmatch(str(cells.get("reference", "")).strip())]
+    if summaries:
+        say(f"note: {at_lines(path, summaries)}: left out, as a summary of the other rows.")
+    rows = [(line, cells) for line, cells in rows if line not in summaries]
+    if not rows:
+        raise InputError(f"{path} has no ratings.")
+    line, last = rows[-1]
+    if not any(character.isalpha() for name in caption_columns for character in str(last.get(name) or "")):
+        raise InputError(
+            f"{path}, line {line}: the last row has no caption, so it may be a total. Remove it or, if an empty "
+            "caption was rated, move it above another row."
+        )
+    return rows
 
 
 def _warn_of_odd_texts(path: Path, lines: list[int], rated: Rated) -> None:

@@ -10,6 +10,7 @@ from ...console import progress
 from ...data.split import Split, subset
 from ...errors import InputError, Unavailable
 from ...execution.scoring.metric_set import MetricSet, ReadyMetric, total_of
+from ...execution.scoring.scorer import Scorer
 from ...plugins.metric import Scores
 from ..errors.reader import Reader
 from ..shares import share_of
@@ -26,15 +27,13 @@ class Judges:
     """The metrics under test."""
 
     def __init__(self, metric_set: MetricSet, split: Split) -> None:
-        self._metric_set = metric_set
-        self.metrics, self.unavailable = metric_set.choose("captions", split)
+        self._scorer = Scorer(metric_set, "captions", split)
+        self.metrics, self.unavailable = self._scorer.metrics, self._scorer.unavailable
         if not self.metrics:
             raise Unavailable("No metric of the protocol can run here. Choose others with --metrics.")
 
     def scores(self, ready: ReadyMetric, captions: Sequence[str], gold: Split) -> Scores:
-        if ready.parts:
-            return ready.combine({part.name: self.scores(part, captions, gold) for part in ready.parts}, len(gold))
-        return self._metric_set.compute(ready, captions, gold)
+        return self._scorer.only(ready, gold).score(captions)[ready.name]
 
     def merits(self, ready: ReadyMetric, captions: Sequence[str], gold: Split) -> list[float]:
         """Each caption's score, with the sign that makes higher better."""
