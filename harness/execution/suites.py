@@ -62,7 +62,7 @@ class Suite:
         return [shared, (str(self.path), {"systems": systems})]
 
 
-def load_suite(name: str, release: str | None = None) -> Suite:
+def load_suite(name: str) -> Suite:
     """The suite in this file, or else the built-in one of this name."""
     folder = Path(str(resources.files("harness.leaderboards")))
     built_in = {path.stem: path for path in folder.glob("*.toml")}
