@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from ..boards.analysis.comparison import run_marks
+from ..boards.finding import run_marks
 from ..boards.ranking import marked_boards
 from ..console import say, warn
 from ..execution.job import Outcome
