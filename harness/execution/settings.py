@@ -15,6 +15,8 @@ from ..store.workspace import CONFIG_FILE
 
 
 class Settings(Options):
+    """Each is a flag, a keyword of the Python functions, and a line that harness.toml may have."""
+
     home: str | None = None
     system: str | None = None
     data: str | None = None
@@ -24,6 +26,10 @@ class Settings(Options):
     limit: int | None = Field(None, ge=1)
     seeds: int = Field(1, ge=1, le=1000)
     """How many times a system is repeated with other seeds."""
+    step: int | None = Field(None, ge=0)
+    """The step of a training that the runs belong to."""
+    again: bool = False
+    """Whether to predict anew, and to fit the user's own parts anew, though nothing is known to have changed."""
     models: Literal["compact", "paper"] = "compact"
     choose_on: str | None = None
     """The split on which a sweep's best setting is chosen."""

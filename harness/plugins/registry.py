@@ -3,7 +3,7 @@
 import importlib.util
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import redirect_stdout
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -11,24 +11,30 @@ from types import ModuleType
 from typing import Literal, overload
 
 from ..console import warn
-from ..disk.writing import digest
 from ..errors import InputError, suggest
 from .blame import describe, file_of, place_of
-from .identity.built_in import ENTRY_POINT_GROUP
-from .identity.source import forget_edited_modules, remember_modules
+from .given import FunctionSystem, function_in_file, system_for
+from .identity.built_in import ENTRY_POINT_GROUP, is_built_in
+from .identity.source import forget_edited_modules
+from .loading import load_file
 from .metric import Metric, Protocol
 from .options import Options
-from .system import Part
+from .system import Part, System
 
 _KINDS: dict[str, type] = {"system": Part, "metric": Metric, "protocol": Protocol}
 
 
 class Registry:
+    """Every plug-in that a command can name: the built-in and installed ones, and those of its files and classes."""
+
     def __init__(self, files: Iterable[str] = (), classes: Iterable[type] = ()) -> None:
         self.systems: dict[str, type[Part]] = {}
         self.metrics: dict[str, type[Metric]] = {}
         self.protocols: dict[str, type[Protocol]] = {}
         self.broken: list[str] = []
+        """Why each installed plug-in that failed did not load."""
+        self.on_function: Callable[[type[System]], None] = lambda cls: None
+        """Called with each function's new system, whose task is known only once it has seen images."""
         forget_edited_modules()
         # Ours first, so that a clash is reported against the newcomer.
         points = sorted(
@@ -44,7 +50,7 @@ class Registry:
                 self.broken.append(f"The installed plug-in {point.name} did not load: {reason}")
                 warn(self.broken[-1])
         for path in dict.fromkeys(Path(file).expanduser().resolve() for file in files):
-            if not self._add_all(_load_file(path)):
+            if not self._add_all(load_file(path)):
                 raise InputError(
                     f"{path} defines no plug-in. Subclass harness.Tagger, harness.Captioner or harness.Metric, "
                     'and give the class a name: name = "mine".'
@@ -53,6 +59,7 @@ class Registry:
             self.add(cls)
 
     def add(self, cls: type) -> None:
+        """Register a plug-in class under its name, which no other may have."""
         kind = next((kind for kind, base in _KINDS.items() if issubclass(cls, base)), None)
         if kind is None:
             raise InputError(f"{place_of(cls)}: subclass harness.Tagger, harness.Captioner or harness.Metric.")
@@ -68,6 +75,22 @@ class Registry:
             raise InputError(f"{place_of(cls)}: the {kind} name {name} is taken by {place_of(known)}. Choose another.")
         table[name] = cls
 
+    @property
+    def files(self) -> set[Path]:
+        """The files that the user's plug-ins are written in."""
+        classes = [*self.systems.values(), *self.metrics.values(), *self.protocols.values()]
+        return {file for cls in classes if not is_built_in(cls) and (file := file_of(cls))}
+
+    def add_object(self, source: object, name: str | None) -> type[Part]:
+        """Register a function, a pipeline or a plug-in's instance, under a free name that is close to `name`."""
+        return self._add_given(system_for(source, name, taken=self.systems))
+
+    def _add_given(self, cls: type[System]) -> type[System]:
+        if cls.task is None and issubclass(cls, FunctionSystem):
+            self.on_function(cls)
+        self.systems[cls.name] = cls
+        return cls
+
     @overload
     def get(self, kind: Literal["system"], name: str) -> type[Part]: ...
     @overload
@@ -75,7 +98,10 @@ class Registry:
     @overload
     def get(self, kind: Literal["protocol"], name: str) -> type[Protocol]: ...
     def get(self, kind: str, name: str) -> type:
+        """The plug-in of this name. A system may also be a function in a file, as in my_model.py:predict."""
         table = self._table(kind)
+        if name not in table and kind == "system" and (function := function_in_file(name)):
+            self._add_given(function)
         if name not in table:
             hint = f"There is no {kind} named {name!r}. {suggest(name, table)} Your own needs --plugin FILE."
             raise InputError("\n".join([hint, *self.broken]))
@@ -102,23 +128,3 @@ def _module_file(name: str) -> Path | None:
     except (ImportError, ValueError):
         return None
     return Path(found.origin).resolve() if found and found.origin else None
-
-
-def _load_file(path: Path) -> ModuleType:
-    if not path.is_file():
-        raise InputError(f"The plug-in file {path} does not exist. Check --plugin and harness.toml.")
-    # Last, so that a neighbour such as tokenizers.py cannot hide a library.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))
-    importlib.invalidate_caches()
-    module = ModuleType(f"harness_plugin_{digest(str(path))[:12]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module
-    try:
-        remember_modules(path)
-        # Compiled afresh: cached bytecode misses an edit that keeps the size and the second.
-        with redirect_stdout(sys.stderr):
-            exec(compile(path.read_bytes(), path, "exec"), vars(module))
-    except (Exception, SystemExit) as error:
-        raise InputError(f"The plug-in did not load: {describe(error, path)}") from error
-    return module

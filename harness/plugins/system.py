@@ -77,6 +77,8 @@ class Part(Plugin):
     distributed: ClassVar[bool] = False
     """Whether every process of `accelerate launch` enters `fit` together."""
     batch_size: ClassVar[int] = 32
+    needs_images: ClassVar[bool] = True
+    """Set it to False where only the images' ids are used. It then also runs on a dataset that has only labels."""
     stats_parts: ClassVar[Sequence[str]] = ()
     """The entries of `builds_on` that only its `stats` depend on. They are no part of its key."""
     is_cached: ClassVar[bool] = False
@@ -149,6 +151,8 @@ class Part(Plugin):
 
 
 class System(Part):
+    """A part that predicts. Subclass `Tagger` or `Captioner`."""
+
     def predict(self, images: Images) -> Sequence[Any]:
         """One result an image, in order: a caption, a list of CUIs, or either in a `Prediction`."""
         raise NotImplementedError(f"{type(self).__name__} needs a predict method")
@@ -179,8 +183,10 @@ class Captioner(System):
 
 
 def has_fit(cls: type[Part]) -> bool:
+    """Whether the class, or a base of it, defines `fit`."""
     return cls.fit is not Part.fit
 
 
 def give_gold(part: Part, gold: Callable[[Images], Split]) -> None:
+    """Tell a part where its `gold` method finds the labels."""
     part._gold = gold

@@ -17,6 +17,7 @@ from ...disk.writing import digest
 from ...errors import InputError
 from ...memory import free_device_memory, halving, if_out_of_memory
 from ...plugins.blame import blame, place_of
+from ...plugins.results import checked_predictions, stray_concept
 from ...plugins.system import Dependency, Part, Prediction, System, give_gold
 from ...store.models import FittedModel
 from ...store.predictions import SavedPredictions
@@ -25,7 +26,6 @@ from ..machine import threads
 from ..planning.node import Declared, Node
 from ..planning.planner import Planner
 from .backend import Backend, Batch, BatchResult, InProcess
-from .results import checked_predictions, stray_concept
 
 P = TypeVar("P", bound=Part)
 

@@ -2,20 +2,21 @@
 
 import inspect
 import marshal
+import re
 import sys
 from collections.abc import Iterator
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from types import CellType, CodeType, FunctionType
+from types import CellType, FunctionType
 
 from ...disk.writing import digest_bytes
 from ..blame import is_library
 from ..options import Options
+from .reachable import Named, nested_code, unwrapped
 from .source import Mentions
 
-Named = tuple[str, object]
-
 _PLAIN = (str, int, float, tuple, list, dict)
+_ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+(?=[>;,])")
 
 
 def describe_unfiled(cls: type) -> tuple[list[str], Mentions]:
@@ -33,7 +34,7 @@ def describe_unfiled(cls: type) -> tuple[list[str], Mentions]:
         if name in seen_names:
             continue
         seen_names.add(name)
-        value = _unwrapped(value)
+        value = unwrapped(value)
         home = value.__name__ if inspect.ismodule(value) else getattr(value, "__module__", None)
         if isinstance(home, str) and home.partition(".")[0] == "harness":
             mentions.modules.add(home)
@@ -43,7 +44,7 @@ def describe_unfiled(cls: type) -> tuple[list[str], Mentions]:
         if inspect.isfunction(value):
             described += _function(name, value)
             mentions.words.update(
-                word for code in _nested_code(value.__code__) for each in code.co_names for word in each.split(".")
+                word for code in nested_code(value.__code__) for each in code.co_names for word in each.split(".")
             )
         elif isinstance(value, _PLAIN):
             described.append(f"{name}={value!r}")
@@ -52,19 +53,12 @@ def describe_unfiled(cls: type) -> tuple[list[str], Mentions]:
         if id(value) not in entered:
             entered[id(value)] = value
             pending += _used_by(name, value, cls)
-    return described, mentions
-
-
-def _unwrapped(value: object) -> object:
-    if isinstance(value, cached_property):
-        return value.func
-    if isinstance(value, property | staticmethod | classmethod):
-        return value.fget if isinstance(value, property) else value.__func__
-    return value.__wrapped__ if type(value).__name__ == "_lru_cache_wrapper" else value  # type: ignore[attr-defined]
+    # A function or an object inside a list shows its address, which differs in every process.
+    return [_ADDRESS.sub("", text) for text in described], mentions
 
 
 def _function(name: str, function: FunctionType) -> Iterator[str]:
-    for code in _nested_code(function.__code__):
+    for code in nested_code(function.__code__):
         constants = [item for item in code.co_consts if not inspect.iscode(item)]
         yield digest_bytes(marshal.dumps((name, code.co_code, code.co_names, constants), 2))
     yield repr(function.__defaults__)
@@ -94,7 +88,7 @@ def _used_by(name: str, value: object, plugin: type) -> list[Named]:
 
 
 def _names_in(name: str, function: FunctionType) -> list[Named]:
-    names = {used for code in _nested_code(function.__code__) for used in code.co_names}
+    names = {used for code in nested_code(function.__code__) for used in code.co_names}
     home = f"{function.__module__} " if _is_local(function.__module__) else ""
     found: list[Named] = []
     for used in sorted(names & function.__globals__.keys()):
@@ -122,7 +116,7 @@ def _members(cls: type, prefix: str) -> list[Named]:
     return [
         (prefix + name, value)
         for name, value in vars(cls).items()
-        if not (name.startswith("__") or issubclass(cls, Options)) or _is_written_in(cls, _unwrapped(value))
+        if not (name.startswith("__") or issubclass(cls, Options)) or _is_written_in(cls, unwrapped(value))
     ]
 
 
@@ -142,10 +136,3 @@ def _is_local(module: str) -> bool:
 def _file_of(module: str) -> Path | None:
     file = getattr(sys.modules.get(module), "__dict__", {}).get("__file__")
     return Path(file).resolve() if file else None
-
-
-def _nested_code(code: object) -> Iterator[CodeType]:
-    if inspect.iscode(code):
-        yield code
-        for constant in code.co_consts:
-            yield from _nested_code(constant)

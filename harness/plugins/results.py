@@ -2,44 +2,70 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from numbers import Real
 
-from ...data.dataset import Dataset
-from ...data.files.values import CUI
-from ...errors import InputError
-from ...limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
-from ...plugins.blame import place_of
-from ...plugins.system import Part, Prediction
+from ..data.dataset import Dataset
+from ..data.files.values import CUI
+from ..errors import InputError
+from ..limits import MAX_CAPTION_CHARACTERS, MAX_CONCEPTS
+from .base import Task
+from .blame import place_of
+from .system import Part, Prediction
 
 THRESHOLD = 0.5
 _MANY = 5
+_EXPECTED = 'a caption, a list of concepts such as ["C0040405"], or their probabilities as in {"C0040405": 0.9}'
 
 
 def from_probabilities(probabilities: Mapping[str, float], threshold: float = THRESHOLD) -> Prediction:
     """The concepts that reach the threshold, likeliest first, with every concept's probability."""
-    confidence = {concept: float(value) for concept, value in probabilities.items()}
+    try:
+        confidence = {concept: float(value) for concept, value in probabilities.items()}
+    except (TypeError, ValueError):
+        raise TypeError(f"a dictionary with the keys {list(probabilities)[:3]} is none of: {_EXPECTED}") from None
     if wrong := [concept for concept, value in confidence.items() if not 0 <= value <= 1]:
         raise ValueError(f"{wrong[0]} has {confidence[wrong[0]]:g}, which is no probability. Apply a sigmoid to logits")
     ranked = sorted(confidence, key=confidence.__getitem__, reverse=True)
     return Prediction([concept for concept in ranked if confidence[concept] >= threshold], confidence)
 
 
+def with_threshold(results: object, threshold: float) -> object:
+    """The results, with probabilities turned into concepts. Whatever is wrong is left for `checked_predictions`."""
+    with suppress(TypeError, ValueError):
+        if isinstance(results, list | tuple):
+            return [from_probabilities(each, threshold) if isinstance(each, Mapping) else each for each in results]
+    return results
+
+
+def task_of(results: object) -> Task:
+    """The task that a function's results are for, by the first of them."""
+    first = next(iter(results), None) if isinstance(results, Iterable) else None
+    value = first.value if isinstance(first, Prediction) else first
+    # A tagger that returns "C0040405" for a list is told so, and not scored as a captioner.
+    return "captions" if isinstance(value, str) and not all(map(CUI.fullmatch, value.split(";"))) else "concepts"
+
+
 def checked_predictions(
     cls: type[Part], task: str | None, results: object, ids: tuple[str, ...], spell: Callable[[str], str] = str.upper
 ) -> list[Prediction]:
-    """`spell` gives a concept as the dataset writes it."""
+    """What `predict` returned as predictions, or a refusal that says what was expected.
+
+    `spell` gives a concept as the dataset writes it.
+    """
 
     def refusal(problem: str) -> InputError:
         return InputError(f"{place_of(cls, 'predict')}: {cls.name} {problem}.")
 
     if isinstance(results, str | Mapping) or not isinstance(results, Iterable):
-        raise refusal(f"returned a {type(results).__name__}. Return a list with one result an image")
+        raise refusal(f"returned a {type(results).__name__}. Return a list with one result an image: {_EXPECTED}")
     results = list(results)
     if len(results) != len(ids):
         raise refusal(f"returned {len(results)} results for {len(ids)} images. Return one an image, in order")
     predictions = []
     for image_id, result in zip(ids, results, strict=True):
-        given = result if isinstance(result, Prediction) else Prediction(result)
         try:
+            given = _as_prediction(result, task)
             predictions.append(
                 Prediction(
                     _caption(given.value) if task == "captions" else _concepts(given.value, spell),
@@ -51,6 +77,14 @@ def checked_predictions(
         except (TypeError, ValueError, AttributeError) as error:
             raise refusal(f"returned a wrong result for {image_id}: {error}") from None
     return predictions
+
+
+def _as_prediction(result: object, task: str | None) -> Prediction:
+    if isinstance(result, Mapping) and task == "concepts":
+        return from_probabilities(result)
+    if isinstance(result, Real | None) or "float" in str(getattr(result, "dtype", "")):
+        raise TypeError(f"a {type(result).__name__} is none of: {_EXPECTED}")
+    return result if isinstance(result, Prediction) else Prediction(result)
 
 
 def stray_concept(cls: type[Part], predictions: list[Prediction], dataset: Dataset) -> str | None:
