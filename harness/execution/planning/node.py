@@ -22,6 +22,7 @@ from ...store.records import OWN_PENALTY, SAMPLE_SEED, SEED_STEP, SEEDS, RunReco
 from ...store.workspace import Workspace
 from ...toolkit.search.captioners import Guided
 from ..machine import Device
+from .inputs import Inputs, StageInputs
 from .labels import label_of
 from .stored import Stored
 
@@ -37,6 +38,7 @@ class Planning(Protocol):
     dataset: Dataset | None
     device: Device
     pins: Pins
+    inputs: Inputs
 
     def resolve(self, expression: str, *, depth: int, repeat: int) -> "Node": ...
     def node(self, cls: type[Part], options: Options, depth: int, repeat: int) -> "Node": ...
@@ -167,12 +169,23 @@ class Node:
     @cached_property
     def key(self) -> str:
         """Changes exactly when its predictions may change."""
-        return self._key_with(self.stored.content if self.stored else self.code.digest)
+        return self.predict_inputs.key
 
     @cached_property
     def model_key(self) -> str:
         """Changes exactly when what `fit` makes may change."""
-        return self._key_with(self.code.digest, self.for_fit) if predict_only(self.cls.Options) else self.key
+        return self.fit_inputs.key
+
+    @cached_property
+    def fit_inputs(self) -> StageInputs:
+        """What a user's `fit` reads besides the dataset. When that changes, so do both keys."""
+        return self.planner.inputs.of(self.declared, self.code, "fit", self._key_with(self.code.digest, self.for_fit))
+
+    @cached_property
+    def predict_inputs(self) -> StageInputs:
+        """The same for the rest of its methods."""
+        key = self._key_with(self.stored.content if self.stored else self.code.digest)
+        return self.planner.inputs.of(self.declared, self.code, "predict", self.fit_inputs.renewed(key))
 
     def _key_with(self, code_digest: str, select: Selection = dict) -> str:
         return digest(*self._key_fields(code_digest, select), *self.corrections)

@@ -26,6 +26,7 @@ from ...toolkit.checkpoints.finding import checkpoint_digest
 from ..machine import Device
 from ..settings import Settings
 from .hints import owner_hint
+from .inputs import Inputs
 from .node import Node
 from .stored import Stored
 
@@ -49,6 +50,7 @@ class Planner:
         self.download = True
         """Whether a checkpoint may be downloaded to work out a key."""
         self.pins = Pins(workspace)
+        self.inputs = Inputs(workspace, settings.again)
         self._nodes: dict[str, Node] = {}
         self._code: dict[type, Code] = {}
         self._checkpoints: dict[str, str] = {}
