@@ -7,6 +7,7 @@ from harness.boards.statistics import LEVEL
 from harness.boards.statistics.entries import Entry, Origin, as_scores
 from harness.boards.statistics.means import FLIPS
 from harness.boards.statistics.ranking import against_first
+from harness.boards.statistics.within import compare_within, rank_within
 from harness.plugins.pooling import pool
 
 PATIENTS = np.repeat(np.arange(IMAGES), np.resize([1, 2, 5, 12], IMAGES))[:IMAGES]
@@ -70,3 +71,21 @@ def false_alarms(kind, systems, boards, **settings):
 
 def power(kind, systems, boards, gap, **settings):
     return np.mean([0 in worse for worse in called_worse(kind, systems, boards, gap, **settings)])
+
+
+def alarms_across_subgroups(kind, systems, subgroups, boards):
+    """The share of boards of equal systems on which some subgroup calls a row worse. Two are put to `compare`."""
+    random, alarms = np.random.default_rng(subgroups), 0
+    patients = PATIENTS if "patients" in kind else None
+    for _ in range(boards):
+        entries = simulate(random, kind, systems, 0.0)
+        # Of unequal sizes, and a patient is in one of them.
+        shares = np.arange(1, subgroups + 1) / np.arange(1, subgroups + 1).sum()
+        numbers = random.choice(subgroups, IMAGES, p=shares)[PATIENTS if patients is not None else slice(None)]
+        groups = {str(number): np.flatnonzero(numbers == number) for number in np.unique(numbers)}
+        if systems == 2:
+            tested = compare_within(groups, *entries, patients=patients).values()
+        else:
+            tested = [place for each in rank_within(groups, entries, patients=patients).values() for place in each]
+        alarms += any(each.p is not None and each.p <= LEVEL for each in tested)
+    return alarms / boards

@@ -1,13 +1,15 @@
 """What reports take from outside a run: the gold labels, and the dataset if it is still there."""
 
+import io
 from collections import Counter
 from collections.abc import Callable, Sequence
+from contextlib import redirect_stderr
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from ...data.dataset import Dataset
 from ...data.files.values import Label
+from ...data.gold_file import reopen
 from ...data.split import Absent, Split, subset
 from ...disk.writing import parse_json_lines
 from ...errors import InputError
@@ -37,6 +39,7 @@ class Context:
         )
         self._split, self._task, self._images = run.record.split, run.record.task, run.record.images
         self._folder = evaluation.dataset_path if evaluation else run.record.environment.get("dataset_path")
+        self._arguments = evaluation.arguments if evaluation else []
 
     @cached_property
     def gold(self) -> dict[str, Label]:
@@ -89,6 +92,15 @@ class Context:
         ids = list(self.gold) or [prediction["id"] for prediction in self._run.predictions()]
         return self._from_dataset(lambda dataset: _images_of(dataset, self._split, self._task, ids))
 
+    @cached_property
+    def other_columns(self) -> dict[str, dict[str, str]]:
+        """The text for each id in each further column of the data, such as sex or view."""
+        return self._from_dataset(lambda dataset: dataset.other_columns(self._split)) or {}
+
+    def as_compared(self, captions: Sequence[str]) -> list[str]:
+        """The captions as metrics see them: of a report with headings, the sections that the gold has."""
+        return self._from_dataset(lambda dataset: dataset.matching_sections(self._split, captions)) or list(captions)
+
     def image(self, image_id: str) -> "Image.Image | None":
         def read(dataset: Dataset) -> "Image.Image":
             return subset(dataset.split(self._split, self._task), [image_id]).images[0]
@@ -116,7 +128,9 @@ class Context:
     @cached_property
     def dataset(self) -> Dataset | None:
         try:
-            return Dataset(Path(self._folder), self._workspace) if self._folder else None
+            # How the data is read was said when the run was scored.
+            with redirect_stderr(io.StringIO()):
+                return reopen(self._folder, self._split, self._arguments, self._workspace) if self._folder else None
         except (InputError, OSError):
             return None
 

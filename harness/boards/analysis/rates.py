@@ -46,7 +46,7 @@ def error_rates(
             return {}, []
         metrics, split = built_in(workspace, names), context.gold_captions()
         with activity("Checking for clinical errors"):
-            scores = {seed: _scores(workspace, seed, metrics, split) for row in rows for seed in row.seeds}
+            scores = {seed: _scores(workspace, seed, metrics, split, context) for row in rows for seed in row.seeds}
     except HarnessError as error:
         return {}, [f"The captions were not checked for clinical errors. {error}"]
     return {name: [entry_of(row, [scores[seed][name] for seed in row.seeds]) for row in rows] for name in names}, []
@@ -63,12 +63,14 @@ def built_in(workspace: Workspace, names: list[str]) -> list["ReadyMetric"]:
     return [metric_set.ready(name, has_images=False) for name in names]
 
 
-def _scores(workspace: Workspace, seed: Row, metrics: list["ReadyMetric"], split: Split) -> dict[str, Scores]:
+def _scores(
+    workspace: Workspace, seed: Row, metrics: list["ReadyMetric"], split: Split, context: Context
+) -> dict[str, Scores]:
     remembered = board_cache(workspace)
     gold = [seed.evaluation.gold, *(field_digest(split, name) for name in ("concepts", "manual_concepts"))]
     key = digest("rates", [ready.code for ready in metrics], seed.run.record.predictions, gold)
     if (content := remembered.get(key)) is None:
-        captions = [prediction["value"] for prediction in seed.run.predictions()]
+        captions = context.as_compared([prediction["value"] for prediction in seed.run.predictions()])
         content = json.dumps({ready.name: list(ready.score(captions, split).per_image) for ready in metrics}).encode()
         remembered.put(key, content)
     return {name: Scores(per_image) for name, per_image in json.loads(content).items()}

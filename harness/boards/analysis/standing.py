@@ -61,16 +61,7 @@ class Standing:
 
     @property
     def commands(self) -> list[str]:
-        """What reproduces it."""
-        record, commands = self.run.record, []
-        for each in self.run.evaluations:
-            command = [*record.command, *each.arguments]
-            # The same predictions may have been scored against another gold file or folder since.
-            if "--data" in command and each.dataset_path != record.environment.get("dataset_path", each.dataset_path):
-                command[command.index("--data") + 1] = each.dataset_path
-            commands.append(command)
-        commands = commands or [record.command]
-        return list(dict.fromkeys(shlex.join(["harness", *command]) for command in commands if record.command))
+        return commands_of(self.run)
 
     def summary(self, examples: int) -> dict[str, Any]:
         record = self.run.record
@@ -87,6 +78,21 @@ class Standing:
             }
             | {end: [case.summary() for case in cases] for end, cases in self.examples(examples).items()}
         )
+
+
+def commands_of(run: Run) -> list[str]:
+    """The command lines that reproduce a run and each of its scorings. None does for a run from Python's memory."""
+    record = run.record
+    if not record.command:
+        return []
+    commands = []
+    for each in run.evaluations:
+        command = [*record.command, *each.arguments]
+        # The same predictions may have been scored against another gold file or folder since.
+        if "--data" in command and each.dataset_path != record.environment.get("dataset_path", each.dataset_path):
+            command[command.index("--data") + 1] = each.dataset_path
+        commands.append(command)
+    return list(dict.fromkeys(shlex.join(["harness", *command]) for command in commands or [record.command]))
 
 
 def _summary(scoring: Scoring) -> dict[str, Any]:

@@ -76,9 +76,10 @@ def subgroups_of(context: Context, by: str, workspace: Workspace) -> dict[str, l
     """
     if not context.gold:
         raise NoSuchColumn(f"--by {by} needs the gold labels, and the run came without them.")
-    columns = _columns(context)
+    columns = context.other_columns
     if column := next((name for name in columns if name.casefold() == by.casefold()), None):
-        names = [[value] if value else [] for value in _values(context, column)]
+        texts = (" ".join(columns[column].get(image_id, "").split()) for image_id in context.gold)
+        names = [[text] if text else [] for text in texts]
     elif by == "modality":
         names = _modalities(context, workspace)
     elif by in ("normal", "abnormal"):
@@ -114,7 +115,9 @@ def _modalities(context: Context, workspace: Workspace) -> list[list[str]]:
     reader, captions = _reader(workspace), _captions(context, "modality")
     with activity("Reading the references"):
         named = [reader.read(caption)["modality"] for caption in captions]
-    return [[modality] if modality else [] for modality in named]
+    spelled = {name.casefold(): name for name in MODALITIES.values()}
+    # A hybrid, such as pet/ct, counts in both, as it does by its concepts.
+    return [[spelled.get(part, part) for part in each.split("/")] if each else [] for each in named]
 
 
 def _normal_or_not(context: Context, workspace: Workspace) -> list[list[str]]:
@@ -135,11 +138,3 @@ def _captions(context: Context, by: str) -> list[str]:
     if context.split is None or not has(context.split, "captions"):
         raise NoSuchColumn(f"--by {by} is read from the gold captions, and the data has none. Give a column instead.")
     return context.split.captions
-
-
-def _columns(context: Context) -> list[str]:
-    return []
-
-
-def _values(context: Context, column: str) -> list[str]:
-    return []

@@ -108,5 +108,5 @@ def methods(
     form = form or ("latex" if out and out.suffix.lower() == ".tex" else "text")
     if form not in ("text", "latex"):
         raise InputError(f"There is no --format {form}. Give text or latex.")
-    paragraph = methods_of(_one_board(context))
+    paragraph = methods_of(_one_board(context), open_workspace())
     write((as_paragraph(paragraph) if form == "latex" else paragraph) + "\n", out)

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator
 
 from ... import __version__
+from ...boards.analysis.context import Context
 from ...boards.model import LEVEL, Board
 from ...boards.statistics.means import BOOTSTRAPS
 from ...data.files.problems import counted
+from ...store.workspace import Workspace
 from ..board_sheet import names_of
 from ..names import usual_name, with_usual_names
 from ..notes import notes_on_steps
@@ -14,8 +16,10 @@ from ..text import one_line, without_folders
 _PLURALS = {"image": "images", "study": "studies"}
 
 
-def methods_of(board: Board, unit: str = "image") -> str:
-    """`unit` is what the dataset's examples are: "image" or "study"."""
+def methods_of(board: Board, workspace: Workspace) -> str:
+    """The paragraph, as plain text on one line."""
+    dataset = Context(workspace, board.rows[0].run, board.rows[0].evaluation).dataset
+    unit = "study" if board.protocol == "reports" or (dataset and dataset.has_reports) else "image"
     sentences = [
         *_on_data(board, unit),
         *_on_metrics(board),
