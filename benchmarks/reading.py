@@ -1,6 +1,6 @@
 """How `harness score --gold` grows with the number of synthetic studies, in each form that they come in.
 
-Usage: python benchmarks/reading.py [--studies 23000,230000] [--forms r2gen,csv,coco,lines]
+Usage: python benchmarks/reading.py [--studies 23000,230000] [--forms kaggle,r2gen,csv,coco,lines]
 
 The metric only counts words, so that the time is that of reading, matching and storing.
 """
@@ -36,7 +36,7 @@ def write(path: Path, rows: Iterable[object], opening: str = "", between: str = 
     """Row by row: a child process starts with this one's peak of memory."""
     with path.open("w") as file:
         file.write(opening)
-        file.writelines(between * bool(number) + json.dumps(row) for number, row in enumerate(rows))
+        file.writelines((between if number else "") + json.dumps(row) for number, row in enumerate(rows))
         file.write(closing)
 
 
@@ -73,13 +73,34 @@ def lines(folder: Path, count: int) -> list[str]:
     return ["--by-line"]
 
 
-FORMS = {"r2gen": r2gen, "csv": table, "coco": coco, "lines": lines}
+def kaggle(folder: Path, count: int) -> list[str]:
+    """A dataset of two tables, with two images a study; sections to join, some blank; headings in the run."""
+    with (folder / "reports.csv").open("w", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["uid", "MRN", "split", "sex", "findings", "impression"])
+        for number, (key, text) in enumerate(studies(count, 0)):
+            writer.writerow(
+                [key, number // 3, "test", "FM"[number % 2], *([text, "Clear, no change."] if number % 9 else ["", ""])]
+            )
+    with (folder / "views.csv").open("w") as file:
+        file.write("uid,filename,view\n")
+        file.writelines(f"s{n},s{n}_{view}.png,{view}\n" for n in range(count) for view in ("lateral", "frontal"))
+    (folder / "dataset.toml").write_text('join = "views.csv"\ncolumns.text = "findings+impression"\n')
+    write(
+        folder / "run",
+        ({"uid": key, "report": f"Findings: {text} Impression: clear"} for key, text in studies(count, 1)),
+    )
+    return ["--data", ".", "--split", "test"]
+
+
+FORMS = {"kaggle": kaggle, "r2gen": r2gen, "csv": table, "coco": coco, "lines": lines}
 
 
 def score(folder: Path, flags: list[str]) -> tuple[float, float]:
     """Seconds of the processor, and megabytes at the peak."""
     (folder / "words.py").write_text(METRIC)
-    command = [sys.executable, "-m", "harness", "score", "run", "--gold", "gold", *flags]
+    command = [sys.executable, "-m", "harness", "score", "run", *flags]
+    command += [] if "--data" in flags else ["--gold", "gold"]
     command += ["--plugin", "words.py", "--metrics", "words"]
     environment = os.environ | {"HARNESS_HOME": str(folder / "home")}
     with (folder / "log").open("w") as log:

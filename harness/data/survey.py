@@ -45,6 +45,7 @@ def survey(dataset: Dataset) -> dict[str, Any]:
             pictures += [(content, name, image_id) for content, image_id in found.digests]
             held = dataset.image_ids(name)
             facts["images"] = len(held)
+            facts["views"] = sum(len(source.views_of(image_id)) for image_id in held)
             faults["missing_images"] = [image_id for image_id in members if not source.holds(image_id)]
             faults["broken_images"] = found.problems
             faults["several_frames"] = found.frames

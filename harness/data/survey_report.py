@@ -43,6 +43,9 @@ def _sizes(survey: dict[str, Any]) -> list[str]:
     for name, facts in survey["splits"].items():
         cells = ["-" if facts[column] is None else f"{facts[column]:,}" for column in columns]
         lines.append(f"{name:<5}" + "".join(f"{cell:>10}" for cell in cells))
+    for name, facts in survey["splits"].items():
+        if facts["images"] and facts["views"] > facts["images"]:
+            lines.append(f"The {facts['images']:,} studies of {name} have {facts['views']:,} images.")
     if roles := survey["columns"]:
         lines.append("Columns: " + "; ".join(f"{role}: {some(names, 10)}" for role, names in roles.items() if names))
     if track := survey["other_track"]:

@@ -11,6 +11,8 @@ from test_gold_files import GOLD, IDS, MINE, SCORE, as_csv, as_json, as_json_lin
 
 import harness
 from harness import InputError
+from harness.data.files import read_labels
+from harness.data.files.tables.columns import RunColumns
 
 
 @pytest.fixture(autouse=True)
@@ -80,6 +82,59 @@ def test_a_request_that_was_sent_again_counts_once(gold):
     with pytest.raises(InputError, match="no rows with a value"):
         scored(gold, "batch.jsonl")
     assert scored(gold, write(failed + batch(list(map(chat, MINE))).read_text())) == SCORE
+
+
+def anthropic(text, ending="end_turn"):
+    content = [{"type": "thinking", "thinking": "Let me look."}, {"type": "text", "text": text}]
+    return {"type": "succeeded", "message": {"role": "assistant", "content": content, "stop_reason": ending}}
+
+
+def gemini(text, ending="STOP"):
+    parts = [{"text": "Let me look.", "thought": True}, {"text": text}]
+    return {"candidates": [{"content": {"parts": parts, "role": "model"}, "finishReason": ending}]}
+
+
+def replies(texts, cut, make, *endings):
+    return [make(text, *(endings if number == cut else ())) for number, text in enumerate(texts)]
+
+
+def ended(cut):
+    return ["length" if number == cut else "stop" for number in range(4)]
+
+
+REPLIES = {
+    "openai": lambda texts, cut: batch(replies(texts, cut, chat, "length")),
+    "anthropic": lambda texts, cut: as_json_lines(
+        {"custom_id": IDS, "result": replies(texts, cut, anthropic, "max_tokens")}, "run"
+    ),
+    "gemini": lambda texts, cut: as_json_lines(
+        {"key": IDS, "response": replies(texts, cut, gemini, "MAX_TOKENS")}, "run"
+    ),
+    "a table": lambda texts, cut: as_csv({"id": IDS, "text": texts, "finish_reason": ended(cut)}, "run"),
+    "a nested reply": lambda texts, cut: as_json({"id": IDS, "output": replies(texts, cut, chat, "length")}, "run"),
+}
+
+
+@pytest.mark.parametrize("form", REPLIES)
+def test_replies_that_were_cut_short_are_counted_and_an_empty_one_has_failed(gold, capfd, form):
+    assert scored(gold, REPLIES[form](MINE, None)) == SCORE and "cut short" not in capfd.readouterr().err
+    assert scored(gold, REPLIES[form](MINE, 1)) == SCORE and "1 of the 4 replies" in capfd.readouterr().err
+    for cut in (None, 1):
+        with pytest.raises(InputError, match="missing: img_2"):
+            scored(gold, REPLIES[form]([MINE[0], " ", *MINE[2:]], cut))
+
+
+@pytest.mark.parametrize("form", ["openai", "a table"])
+@pytest.mark.parametrize(
+    "thought", ["<think>\nA cyst?\n</think>\n\n{}", "<unused94>thought\nA cyst?<unused95>{}", "A cyst?</think>{}"]
+)
+def test_thinking_is_dropped_and_counted(gold, capfd, form, thought):
+    texts = [*map(thought.format, MINE[:3]), MINE[3]]
+    path = REPLIES[form](texts, None)
+    assert scored(gold, path) == SCORE and "dropped from 3 of the 4" in capfd.readouterr().err
+    assert list(read_labels(path, None, RunColumns(keep_thinking=True)).values.values()) == texts
+    with pytest.raises(InputError, match="missing: img_1"):
+        scored(gold, REPLIES[form](["<think>A cyst? Or", *MINE[1:]], None))
 
 
 TURNS = [[{"role": "user", "content": "Describe it."}, {"role": "assistant", "content": text}] for text in MINE]

@@ -280,6 +280,24 @@ def test_every_guess_is_announced(content, warning, capfd):
     assert warning in capfd.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("encoding", "text"),
+    [
+        ("cp1251", "Рентгенограмма грудной клетки показывает выпот в правой плевральной полости"),
+        ("cp1253", "Η ακτινογραφία θώρακος δείχνει πλευριτική συλλογή στη δεξιά πλευρά"),
+        ("cp1254", "Göğüs röntgeninde sağ akciğerde sıvı birikimi ve kalp büyüklüğü görülüyor"),
+        ("cp1250", "Zdjęcie klatki piersiowej wykazuje płyn w prawej jamie opłucnej oraz zmiany śródmiąższowe"),
+        ("cp1252", "Thorax: größere Verschattung, 5 µm, wie bei Sjögren’s – unverändert"),
+        ("gb18030", "胸部平片显示右侧胸腔积液和心脏增大"),
+        ("ascii", "CD3 +ABCDEFGH- cells ~{ab~}"),
+    ],
+)
+def test_other_encodings_are_read_and_named(encoding, text, capfd):
+    captions = {f"a{number}": text for number in range(5)}
+    assert read_labels(write(table([("ID", "Caption"), *captions.items()]).encode(encoding))).values == captions
+    assert ("was read as" in capfd.readouterr().err) == (encoding != "ascii")
+
+
 def test_real_files_equal_the_csv_modules_reading(shared, capfd):
     paths = [path for name in ("clef*", "roco*") for path in (shared / "data").glob(f"{name}/**/*.csv")]
     paths = [path for path in paths if path.stem not in ("cui_mapping", "license_information")]

@@ -5,12 +5,13 @@ import json
 import os
 from contextlib import suppress
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 from test_files import CAPTIONS, FORMS, table, write
 
 from harness import InputError
-from harness.data.files import read_concept_names, read_labels
+from harness.data.files import read_concept_names, read_labels, read_rows
 from harness.data.files.submissions.checking import check_submission
 from harness.data.files.submissions.editions import Order, choose_edition
 from harness.data.files.submissions.writing import submission_bytes
@@ -81,6 +82,46 @@ def test_what_the_csv_module_writes_is_read_verbatim(texts, separator, header, q
     rows = [("ID", "Caption")] * header + list(captions.items())
     text = table(rows, separator, quoting=csv.QUOTE_ALL if quote_all else csv.QUOTE_MINIMAL)
     assert read_labels(write(text), "captions").values == captions
+
+
+texts = st.lists(
+    st.sampled_from([*',;|\t\n"" é\\', "\n7", "\nimg_7", "\nID", "Caption", "5,000", "word", '""']), max_size=7
+)
+
+
+@seeded
+@given(
+    st.lists(st.tuples(texts.map("".join), texts.map("".join)), min_size=1, max_size=4),
+    st.sampled_from(",;|\t"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC]),
+    st.sampled_from(["\n", "\r\n"]),
+    st.sampled_from([int, "img_{}".format]),
+    st.booleans(),
+)
+@example([("Cell count was\n5,000 per ml.", "")], ",", csv.QUOTE_MINIMAL, "\r\n", int, False)
+@example([("Values:\n7\tmm nodule", ""), ("x", "")], "\t", csv.QUOTE_MINIMAL, "\n", int, False)
+@example([("a\nID|Caption\nimg_7|b", ' "c')], "|", csv.QUOTE_MINIMAL, "\n", "img_{}".format, True)
+def test_any_table_that_the_csv_module_writes_is_read_back_equal(rows, separator, quoting, line_end, make_id, is_wide):
+    header = ["ID", "Caption", "notes"][: 3 if is_wide else 2]
+    body = [[make_id(number), *cells][: len(header)] for number, cells in enumerate(rows, 1)]
+    with open("written.csv", "w", newline="", encoding="utf-8") as file:
+        csv.writer(file, delimiter=separator, quoting=quoting, lineterminator=line_end).writerows([header, *body])
+    assert [list(cells.values()) for _, cells in read_rows("written.csv")] == [list(map(str, row)) for row in body]
+    assert read_labels("written.csv", "captions").values == {str(row[0]): row[1] for row in body}
+
+
+@pytest.mark.parametrize("separator", ",;|\t")
+def test_without_a_header_a_quoted_text_keeps_lines_that_look_like_rows(separator):
+    rows = {"1": f"Values:\n7{separator}mm, left, upper\n8, 9, 10\nand, more", "2": "plain", "3": 'a 5" nail'}
+    assert read_labels(write(table(rows.items(), separator))).values == rows
+
+
+def test_quotes_that_never_close_are_not_searched_again_for_each_line(monkeypatch):
+    lines_read, reader = [], csv.reader
+    monkeypatch.setattr(csv, "reader", lambda lines, **how: reader((lines_read.append(1) or x for x in lines), **how))
+    with pytest.raises(InputError):
+        read_labels(write("ID,Caption\n" + 'b","c\n' * 2000))
+    assert len(lines_read) < 20 * 2000
 
 
 @seeded

@@ -138,6 +138,41 @@ def test_a_doubt_is_refused_with_the_columns_and_the_flag(cli, names):
     assert scored(path, gold_column=names[1]) == SCORE
 
 
+@pytest.mark.parametrize("name", ["Location", "Befund", "description"])
+def test_a_column_whose_name_says_nothing_is_taken_only_alone(name):
+    assert stored_gold(as_csv({"ID": IDS, "split": ["test"] * 4, "MRN": "abcd", name: GOLD})) == GOLD
+    path = as_json({"ID": IDS, name: OTHER, "about": [{"plane": "axial", "words": text} for text in GOLD]})
+    with pytest.raises(InputError, match=rf"'{name}', 'about.plane', 'about.words' could be meant.* --gold-column"):
+        stored_gold(path)
+    assert stored_gold(path, value="about.words") == GOLD
+    assert stored_gold(as_json({"ID": IDS, name: OTHER, "Details": [{"Caption": text} for text in GOLD]})) == GOLD
+
+
+@pytest.mark.parametrize(
+    "chat",
+    [
+        lambda text: [{"from": "human", "value": "<image> What is it?"}, {"from": "gpt", "value": text}],
+        lambda text: [{"role": "system", "content": "Be brief."}, {"role": "assistant", "content": text}],
+        lambda text: [
+            {"role": "user", "content": []},
+            {"role": "assistant", "content": [{"type": "text", "text": text}]},
+        ],
+    ],
+)
+@pytest.mark.parametrize("name", ["conversations", "messages"])
+def test_gold_in_a_chat_is_the_assistants_turn(chat, name):
+    columns = {"id": IDS, "image": [f"img/{key}.png" for key in IDS], "source": ["a public set"] * 4}
+    assert stored_gold(as_json(columns | {name: list(map(chat, GOLD))})) == GOLD
+    with pytest.raises(InputError, match=rf"{name}\.3\."):
+        stored_gold(as_json(columns | {name: [chat(text) * 2 for text in GOLD]}))
+
+
+def test_ids_are_not_taken_from_a_description_of_the_images():
+    path = as_csv({"uid": IDS, "image": ["Chest, 2 views", "Xray Chest PA and Lateral"] * 2, "findings": GOLD})
+    assert scored(path) == SCORE
+    assert scored(as_csv({"Image Index": [f"{key}.png" for key in IDS], "Caption": GOLD})) == SCORE
+
+
 def test_a_file_without_gold_is_pointed_out(cli):
     assert "model's input" in cli("score", "run.csv", "--gold", as_csv({"ID": IDS, "question": OTHER}), status=2).err
     assert (

@@ -359,7 +359,10 @@ def test_faults_of_shards_are_named(source, cli):
     assert "stale" in harness.leaderboard()[0]["marks"]
     assert f"{second.name} cannot be read" in cli(*command, status=2).err
     second.unlink()
-    assert "1 of the 2 shards of valid" in cli(*command).err
+    assert "1 of the 2 shards of valid" in cli(*command, status=2).err
+    first.rename(part := first.with_name("validation-00000.parquet"))
+    cli(*command)
+    part.rename(first)
     shutil.copy(first, second)
     assert "is repeated" in cli(*command, status=2).err
 

@@ -141,9 +141,10 @@ def _with_predictions(labels: LabelFile, table: Table, choice: Choice, columns: 
 def _task_of(values: Sequence[Value], labels: LabelFile, columns: Columns) -> str:
     asked, named = columns.task, columns.task_of(next(iter(labels.columns), None))
     texts = [each if isinstance(each, str) else ";".join(each) for each in values if isinstance(each, str | list)]
+    seen = task_by_content(texts)
     if any(isinstance(value, Tags) for value in values):
         named = seen = "concepts"
-    elif (seen := task_by_content(texts)) == "captions" and labels.free_labels and columns.run and not (asked or named):
+    elif seen == "captions" and labels.free_labels and columns.run and not (asked or named):
         known, sample = columns.run.vocabulary(), [concepts_in(text, free=True) for text in sample_of(texts)]
         if 2 * sum(any(label.upper() in known for label in row) for row in sample) > len(sample):
             seen = "concepts"

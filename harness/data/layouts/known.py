@@ -141,7 +141,7 @@ def find_layout(root: Path, reader: LabelReader) -> Layout:
         skipped = [root / "images"] if any((root / name).is_file() for name in TABLE_NAMES) else []
         found = discover(home, reader, known, lambda path: path in skipped or bool(_labelled(_named_splits(path))))
         _add_discovered(layout, found, home)
-    if not _labelled(layout.splits) and (studies := studies_in(root)):
+    if not _labelled(layout.splits) and (studies := studies_in(root, bool(layout.splits))):
         return _table_layout(studies, reader)
     if not layout.synthetic:
         _add_dicom_folders(layout, root)
@@ -155,7 +155,9 @@ def find_layout(root: Path, reader: LabelReader) -> Layout:
 def _table_layout(path: Path, reader: LabelReader) -> Layout:
     table = reader.table(path)
     is_named_by_folder = path.is_dir() or path.name.lower() in TABLE_NAMES
-    splits = {split: dict.fromkeys(table.fields(split), (table.file_of(split),)) for split in table.splits}
+    splits: dict[str, Files] = {
+        split: dict.fromkeys(table.fields(split), (table.file_of(split),)) for split in table.splits
+    }
     edition = "reports" if path.is_file() or table.has_reports else None
     layout = Layout(table.folder.name if is_named_by_folder else path.stem, splits, edition, table=table)
     layout.is_challenge = False

@@ -49,7 +49,8 @@ def _downloaded(root: Path) -> dict[str, list[Path]]:
         for level in levels:
             for path in sorted(root.glob(f"{level}[!.]*.parquet")):
                 split = _split_of(path.relative_to(root))
-                if split and (level != "dev*/" or split == "dev"):
+                # An image folder keeps its labels in metadata.parquet.
+                if split and path.stem != "metadata" and (level != "dev*/" or split == "dev"):
                     by_split.setdefault(split, []).append(path)
         # Alone, dev.parquet is more likely a user's own file beside a download's dev_caption/.
         if by_split.keys() - {"dev"}:
@@ -79,9 +80,17 @@ def _saved(root: Path) -> dict[str, list[Path]]:
     return by_split
 
 
+def check_all_shards(paths: Sequence[Path], split: str) -> None:
+    """A part of a split must not pass for the whole."""
+    numbered = re.search(r"\d-of-(\d+)", paths[0].name) if is_shard(paths[0]) else None
+    if numbered and len(paths) != int(numbered[1]):
+        raise InputError(
+            f"{paths[0].parent} holds {len(paths)} of the {int(numbered[1])} shards of {split}. Finish the download. "
+            f"To use only these, remove -of-{numbered[1]} from their names."
+        )
+
+
 def _kinds(split: str, shards: list[Path]) -> list[str]:
-    if (numbered := re.search(r"\d-of-(\d+)", shards[0].name)) and len(shards) != int(numbered[1]):
-        warn(f"{shards[0].parent} holds {len(shards)} of the {int(numbered[1])} shards of {split}.")
     names = _names(shards[0])
     kinds = [kind for kind, column in _COLUMNS.items() if column in names]
     if _ID not in names or not kinds:

@@ -181,12 +181,12 @@ class StudyTable:
         return [path.strip().replace("\\", "/") for path in paths if path.strip()]
 
     def _rows_by_split_and_study(self) -> dict[str, dict[str, list[int]]]:
-        """Without a column of ids, each row is named for its first image."""
+        """A row without an id is named for its first image."""
         every_row = range(len(self._table))
-        if self.columns["id"]:
-            keys = self._texts("id")
-        else:
-            keys = image_ids([next(iter(self._paths(row)), "") for row in every_row])
+        keys = self._texts("id") if self.columns["id"] else [""] * len(every_row)
+        if not any(keys) or (self._files and not all(keys)):
+            names = image_ids([next(iter(self._paths(row)), "") for row in every_row])
+            keys = [key or name for key, name in zip(keys, names, strict=True)]
         written = self._texts("split") if self.columns["split"] else ["train"] * len(keys)
         splits = {text: split_name(text) for text in set(written)}
         rows: dict[str, dict[str, list[int]]] = defaultdict(dict)

@@ -13,16 +13,13 @@ from ...errors import InputError
 from ..files.problems import quoted
 from ..files.reading import read_named_table
 from ..files.tables.names import plain_name
-from ..files.tables.rows import Missing
-from ..files.tables.table import Table, text_of
-from ..files.values import split_name
-from .naming import SPLITS
+from ..files.tables.table import Table
+from .image_folder import metadata_files, read_image_folder
 from .study_columns import declared_names, image_columns, text_columns
 
 TABLE_NAMES = ("annotation.json", "studies.csv", "studies.tsv", "studies.json", "studies.jsonl")
 _PUBLIC_TABLES = ("indiana_reports.csv", "mimic-cxr-2.*-split.csv", "mimic-cxr-2.*-split.csv.gz", "reports.csv")
 _BESIDE_MIMIC = ("mimic-cxr-2.*-metadata.csv*", "mimic-cxr-2.*-chexpert.csv*", "mimic_cxr_sectioned.csv*")
-_METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 # From the most specific, which is the one to join on.
 _KEYS = ("dicomid", "imageid", "studyid", "uid", "reportid", "id")
 _MOST_NEIGHBOURS = 20
@@ -36,20 +33,24 @@ class StudyFiles(NamedTuple):
     """Empty unless each split has a file of its own."""
 
 
-def studies_in(folder: Path) -> Path | None:
-    """The folder's table of studies; or the folder itself, if it is an image folder."""
+def studies_in(folder: Path, has_splits: bool) -> Path | None:
+    """The folder's table of studies; or the folder itself, if it is an image folder.
+
+    Where it `has_splits` of unlabelled images, a file such as reports.csv is more likely the user's own.
+    """
     found = [path for path in sorted(folder.iterdir()) if path.name.lower() in TABLE_NAMES]
     if len(found) > 1:
         raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Give --data one of the two files.")
-    public = (path for pattern in _PUBLIC_TABLES for path in sorted(folder.glob(pattern)))
-    return next(iter(found), None) or (folder if _metadata_files(folder) else next(public, None))
+    public = (path for pattern in _PUBLIC_TABLES if not has_splits for path in sorted(folder.glob(pattern)))
+    return next(iter(found), None) or (folder if metadata_files(folder) else next(public, None))
 
 
 def read_study_files(path: Path, about: Mapping[str, Any]) -> StudyFiles:
     """`about` is what dataset.toml says."""
     wanted = ",".join(declared_names(about.get("columns")))
     if path.is_dir():
-        return _image_folder(path, wanted)
+        files = metadata_files(path)
+        return StudyFiles(read_image_folder(path, wanted), list(files.values()), files)
     table = read_named_table(path, wanted=wanted)
     paths = _to_join(table, about)
     for other in paths:
@@ -131,42 +132,3 @@ def _add_mimic_paths(table: Table) -> None:
     if {"subject_id", "study_id", "dicom_id"} <= table.cells.keys():
         rows = zip(*map(table.texts, ["subject_id", "study_id", "dicom_id"]), strict=True)
         table.cells["image_path"] = [f"files/p{who[:2]}/p{who}/s{study}/{image}.jpg" for who, study, image in rows]
-
-
-def _metadata_files(root: Path) -> dict[str, Path]:
-    """The metadata of a Hugging Face image folder, by split. One for the whole folder is under ""."""
-    found: dict[str, Path] = {}
-    for folder in [*sorted(root.glob("[!.]*/")), *sorted(root.glob("data/[!.]*/"))]:
-        if (split := split_name(folder.name)) in SPLITS and (path := _metadata_in(folder)):
-            found.setdefault(split, path)
-    return found or ({"": path} if (path := _metadata_in(root)) else {})
-
-
-def _metadata_in(folder: Path) -> Path | None:
-    return next((folder / name for name in _METADATA if (folder / name).is_file()), None)
-
-
-def _image_folder(root: Path, wanted: str) -> StudyFiles:
-    """All splits in one table, with each image's path from `root`."""
-    files = _metadata_files(root)
-    whole = Table(next(iter(files.values())), [], {})
-    for split, path in files.items():
-        part = read_named_table(path, wanted=wanted)
-        start = "" if path.parent == root else f"{path.parent.relative_to(root).as_posix()}/"
-        for name in image_columns(part):
-            part.cells[name] = [_below(start, cell) for cell in part.cells[name]]
-        if split:
-            part.cells["split"] = [split] * len(part)
-        elif "split" not in part.cells and image_columns(part):
-            folders = [split_name(text.partition("/")[0]) for text in part.texts(image_columns(part)[0])]
-            part.cells |= {"split": list(folders)} if set(folders) <= set(SPLITS) else {}
-        for name in dict.fromkeys([*whole.names, *part.names]):
-            whole.cells[name] = whole.cells.get(name, [""] * len(whole)) + part.cells.get(name, [""] * len(part))
-        whole.lines += part.lines
-    return StudyFiles(whole, list(files.values()), files)
-
-
-def _below(folder: str, cell: object) -> object:
-    if type(cell) is list:
-        return [_below(folder, each) for each in cell]
-    return cell if isinstance(cell, Missing) or not text_of(cell).strip() else folder + text_of(cell).strip()
