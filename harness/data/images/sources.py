@@ -109,18 +109,20 @@ class ImageSource:
             found = self.file_digests(ids)
         except OSError as error:
             raise InputError(f"{error.filename} cannot be read ({error.strerror}). Replace the file.") from None
-        # Pillow alone drops some of their bits, so their digests say that all were used.
+        # The libraries' usual calls show these wrongly, so nothing that was made of such a picture may be reused.
         for index in self._beyond_pillow(ids, found):
             found[index] = digest(found[index], "all bits")
         return found
 
     def _beyond_pillow(self, ids: Sequence[str], digests: list[str]) -> list[int]:
-        possible = [index for index, image_id in enumerate(ids) if self.names[image_id].lower().endswith(_MAY_BE_DEEP)]
+        names = [self.names[image_id].lower() for image_id in ids]
+        possible = [index for index, name in enumerate(names) if name.endswith(_MAY_BE_DEEP) or not id_of_file(name)]
         if not possible:
             return []
-        key = f"beyond-pillow:{digest(digests)}"
+        key = f"beyond-usual-calls:{digest(digests)}"
         if (remembered := self.workspace.cache.get(key)) is None:
-            remembered = b" ".join(b"%d" % index for index in possible if is_beyond_pillow(self.read(ids[index])))
+            found = [index for index in possible if is_beyond_pillow(self.read(ids[index]), self.place(ids[index]))]
+            remembered = " ".join(map(str, found)).encode()
             self.workspace.cache.put(key, remembered)
         return list(map(int, remembered.split()))
 
