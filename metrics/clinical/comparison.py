@@ -19,7 +19,7 @@ _THE_REST_IS_NORMAL = 0.6
 """All the normal statements of a report are one fact, which any other report shares."""
 _SUBSTITUTION = 0.25
 """What naming another finding in place of the reference's costs, where a wrong side costs 1."""
-_PENALTY_IN_CAPTION, _PENALTY_IN_REPORT = 4.0, 2.5
+_HARSHNESS_IN_CAPTION, _HARSHNESS_IN_REPORT = 4.0, 2.0
 
 
 class Comparison(NamedTuple):
@@ -56,10 +56,12 @@ def _score(tally: Tally, ours: Reading, theirs: Reading) -> float:
     recall = (tally.recalled + shared) / (tally.asked + rest)
     precision = (tally.supported + shared) / (tally.said + shared or 1)
     agreement = min(2 * recall * precision / (recall + precision or 1), 1.0)
-    # One contradiction ruins a short caption, and is one fault among several in a long report.
-    cost = tally.cost + _SUBSTITUTION * tally.substitutions
-    harshness = _PENALTY_IN_REPORT if theirs.is_report else _PENALTY_IN_CAPTION
-    penalty = 1 + cost * harshness / math.sqrt(tally.asked + 2)
+    costs = tally.costs + [_SUBSTITUTION] * tally.substitutions
+    # In a report, further contradictions add less and less. Otherwise one that found most of the findings, with a few
+    # details wrong, would lose to one that says almost nothing.
+    cost = _HARSHNESS_IN_REPORT * math.hypot(*costs) if theirs.is_report else _HARSHNESS_IN_CAPTION * sum(costs)
+    # One contradiction ruins a short text, and is one fault among several in a long one.
+    penalty = 1 + cost / math.sqrt(tally.asked + 2)
     repetition = min(1, ours.variety / theirs.variety / 0.75)
     return agreement / penalty * repetition
 
@@ -163,12 +165,16 @@ def _judge_site(
 ) -> None:
     """One thing in two places, neither of which the other text gives for it."""
     one, other = _site_apart(ours, our_sites, theirs, their_sites), _site_apart(theirs, their_sites, ours, our_sites)
-    if one and other and not ours.regions.isdisjoint(theirs.regions):
-        # "Femoral" alone is read as the femur, but may be short for "femoral vein".
-        our_words = {word.lower() for word in ours.tokens[one.start : one.end]}
-        their_words = {word.lower() for word in theirs.tokens[other.start : other.end]}
-        if not (our_words <= their_words or their_words <= our_words):
-            tally.contradict("site", one, other, 0.7)
+    if not (one and other) or ours.regions.isdisjoint(theirs.regions):
+        return
+    # A chest report places things in the lung by its neighbours too, so only two parts of one organ conflict.
+    if theirs.is_report and theirs.is_of_chest and one.concept.above & other.concept.above <= one.concept.roots:
+        return
+    # "Femoral" alone is read as the femur, but may be short for "femoral vein".
+    our_words = {word.lower() for word in ours.tokens[one.start : one.end]}
+    their_words = {word.lower() for word in theirs.tokens[other.start : other.end]}
+    if not (our_words <= their_words or their_words <= our_words):
+        tally.contradict("site", one, other, 0.7)
 
 
 def _site_apart(

@@ -15,7 +15,8 @@ _DENIED, _DENIED_BY_CANDIDATE = 0.6, 0.3
 _ENOUGH = 0.5
 """With more credit than this, a finding counts as matched."""
 _ALLOWED_BY_LIMIT = {
-    "large": {"small", "moderate"},
+    "large": {"small", "borderline", "moderate"},
+    "moderate": {"small", "borderline"},
     "acute": {"chronic", "stable"},
     "new": {"chronic", "stable", "persistent", "decreased"},
     "increased": {"chronic", "stable", "persistent", "decreased"},
@@ -123,21 +124,21 @@ def _denial_of(
 ) -> Fact | None:
     """The narrowest denial in `denier` that rules the finding out. `stater` is the reference, if the finding is its."""
     credit, match = matched
-    denials = [each for each in denier.denials[:MOST_FACTS] if _denies(each, finding, denier)]
+    denials = [each for each in _denials(denier) if _denies(each, finding, denier)]
     for denial in sorted(denials, key=lambda each: -len(each.concept.above)):
         # After "basal opacity", "the lungs are clear" speaks of the rest of them.
         if match and credit > _ENOUGH and denial.concept.name in match.concept.above:
             continue
         # A reference that has both "nodule" and "the lungs are clear" sees no conflict between them.
         is_wider = denial.concept.name != finding.concept.name
-        if (
-            stater
-            and is_wider
-            and any(_also_denies(each, denial, finding, stater) for each in stater.denials[:MOST_FACTS])
-        ):
+        if stater and is_wider and any(_also_denies(each, denial, finding, stater) for each in _denials(stater)):
             continue
         return denial
     return None
+
+
+def _denials(reading: Reading) -> list[Fact]:
+    return [fact for fact in islice(reading.findings.values(), MOST_FACTS) if fact.status == ABSENT]
 
 
 def _also_denies(own: Fact, denial: Fact, finding: Fact, stater: Reading) -> bool:
@@ -145,27 +146,34 @@ def _also_denies(own: Fact, denial: Fact, finding: Fact, stater: Reading) -> boo
 
 
 def _denies(denial: Fact, finding: Fact, denier: Reading) -> bool:
+    """Whether the denial, which is one of `denier`'s, rules the finding out."""
     name, concept = denial.concept.name, finding.concept
     # "No kidney stone" denies a stone that is given no place.
-    is_general = denial.concept.site and concept.name in denial.concept.parents and not finding.sites
-    if not (name in concept.above or is_general) or not may_share_side(denial, finding) or _allows(denial, finding):
-        return False
-    if name == concept.name or is_general:
-        is_partial = finding.sites and denial.sites and not _covers(denial, finding) and denier.is_report
-        return may_share_site(denial, finding) and not (is_partial and is_placed(denial) and is_placed(finding))
-    if _covers(denial, finding):
-        # A tortuous aorta is in the mediastinum, but nobody means it by "normal mediastinum".
-        return not (name == ANYTHING and is_incidental(finding) and denier.is_report) or denial.sites == finding.sites
-    if name != ANYTHING:
-        return not denial.sites or (not finding.sites and is_placed(denial)) or any_related(denial.sites, finding.sites)
-    # "Normal" speaks of the whole image where it names no organ and the text finds nothing.
-    is_whole = all(organ.name in organ.roots for organ in denial.sites)
-    is_elsewhere = is_placed(finding) and denial.sites and denier.is_report
-    return (
-        is_whole
-        and not is_elsewhere
-        and all(each.status == ABSENT for each in islice(denier.findings.values(), MOST_FACTS))
+    is_same = name == concept.name or (
+        denial.concept.site and concept.name in denial.concept.parents and not finding.sites
     )
+    if not (is_same or name in concept.above) or not may_share_side(denial, finding) or _allows(denial, finding):
+        return False
+    if is_same:
+        # In a report, "no opacity at the apex" leaves room for one elsewhere in the lung.
+        must_cover = denier.is_report and is_placed(denial) and is_placed(finding)
+        return _covers(denial, finding) if must_cover else may_share_site(denial, finding)
+    # Nobody denies a tortuous aorta by "normal mediastinum", or a calcified nodule by "clear lungs".
+    if denier.is_report and name in (ANYTHING, "opacity") and is_incidental(finding):
+        return name == ANYTHING and bool(denial.sites) and denial.sites == finding.sites
+    if _covers(denial, finding):
+        return True
+    if name == ANYTHING:
+        return _is_of_whole_image(denial, finding, denier)
+    return not denial.sites or (not finding.sites and is_placed(denial)) or any_related(denial.sites, finding.sites)
+
+
+def _is_of_whole_image(normal: Fact, finding: Fact, denier: Reading) -> bool:
+    """ "Normal" is, where it names no organ and its text finds nothing. A report's "normal spine" is not."""
+    if denier.is_report and normal.sites and is_placed(finding):
+        return False
+    names_no_organ = all(organ.name in organ.roots for organ in normal.sites)
+    return names_no_organ and all(each.status == ABSENT for each in islice(denier.findings.values(), MOST_FACTS))
 
 
 def _allows(denial: Fact, finding: Fact) -> bool:
@@ -173,8 +181,9 @@ def _allows(denial: Fact, finding: Fact) -> bool:
     for limit in denial.details:
         if not finding.details.isdisjoint(_ALLOWED_BY_LIMIT.get(limit, ())):
             return True
-    is_longstanding = finding.concept.significance in ("longstanding", "incidental") and "acute" not in finding.details
-    return is_longstanding and not denial.details.isdisjoint(("acute", "new")) and denial.concept.name == ANYTHING
+    is_acute = finding.concept.significance in ("urgent", "acute") or not finding.details.isdisjoint(("acute", "new"))
+    is_acute = is_acute or finding.concept.name == ANYTHING
+    return not is_acute and not denial.details.isdisjoint(("acute", "new")) and denial.concept.name == ANYTHING
 
 
 def _covers(denial: Fact, finding: Fact) -> bool:

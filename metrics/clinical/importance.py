@@ -12,7 +12,7 @@ from .mentions import ABSENT, UNCERTAIN
 from .reading import Fact, Reading
 
 # These were set by judgement, and fitted to no ratings.
-_BY_SIGNIFICANCE = {"urgent": 1.3, "incidental": 0.35}
+_BY_SIGNIFICANCE = {"urgent": 1.3, "incidental": 0.3}
 _POSSIBLE = 0.7
 _ORGAN_OR_WORD = 0.4
 """A finding's organ and words mostly repeat what its name says."""
@@ -20,8 +20,10 @@ _ALL_THE_REST = 0.15
 
 
 def is_incidental(finding: Fact) -> bool:
-    is_old = "chronic" in finding.details and finding.concept.significance != "urgent"
-    return finding.concept.significance == "incidental" or (is_old and "injury" in finding.concept.above)
+    """By its kind, or as a healed fracture and a calcified nodule are."""
+    kinds, details = finding.concept.above, finding.details
+    is_old = ("fracture" in kinds and "chronic" in details) or ("opacity" in kinds and "calcification" in details)
+    return is_old or finding.concept.significance == "incidental"
 
 
 def weigh_report(reading: Reading) -> None:

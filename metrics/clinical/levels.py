@@ -21,7 +21,7 @@ def is_vertebra(concept: Concept) -> bool:
 
 def with_levels(mentions: list[Mention], tokens: list[str], lexicon: Lexicon) -> list[Mention]:
     """The mentions, with a detail after each vertebra or pair of them. A level's `above` holds its vertebrae."""
-    if not any(mention.concept.name in _LEVELS for mention in mentions):
+    if _LEVELS.keys().isdisjoint([mention.concept.name for mention in mentions]):
         return mentions
     result: list[Mention] = []
     last: Mention | None = None

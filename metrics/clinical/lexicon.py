@@ -34,7 +34,7 @@ class Concept:
     usual_site: "Concept | None" = None
     """Where a finding is when a chest report does not say."""
     significance: str = ""
-    """Of a finding: "urgent", "longstanding", "incidental", or empty for the rest."""
+    """Of a finding: "urgent", "acute", "incidental", or empty for the rest."""
     alike: frozenset[str] = frozenset()
     """The findings that readers use for much the same appearance."""
     opposites: frozenset[str] = frozenset()

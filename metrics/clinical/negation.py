@@ -130,6 +130,9 @@ def _before(mentions: list[Mention], index: int) -> list[Mention]:
     has_thing = is_list = False
     for mention in reversed(mentions[max(index - _LONGEST_SCOPE, 0) : index]):
         kind = mention.kind
+        # The adverb of "has completely resolved" is not what has resolved.
+        if kind in ("is", "verb") and len(scope) == 1 and scope[0].kind in ("detail", "word"):
+            has_thing = False
         if kind == "end" or (has_thing and (kind in _ENDS or kind == "means" or (kind == "comma" and not is_list))):
             break
         # In "the tube is stable and the drain was removed", the first clause has a verb of its own.

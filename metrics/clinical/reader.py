@@ -80,17 +80,18 @@ def _is_of_chest(mentions: list[Mention], modalities: list[Mention]) -> bool:
 
 def _is_report(mentions: list[Mention], modalities: list[Mention], is_of_chest: bool) -> bool:
     """A report speaks of findings in several sentences, or passes a chest as normal. A caption names its modality."""
-    sentence, with_findings, with_denials, is_normal = 0, set(), set(), True
+    sentence, denials, with_findings, with_denials, is_normal = 0, 0, set(), set(), True
     for mention in mentions:
         if mention.kind == "end":
             sentence += 1
         elif mention.status == ABSENT and mention.kind in ("finding", "sign"):
             with_findings.add(sentence)
             with_denials.add(sentence)
+            denials += 1
         elif mention.kind == "finding":
             with_findings.add(sentence)
             is_normal = False
-    if len(with_denials) > 1 or (is_of_chest and is_normal and with_denials):
+    if len(with_denials) > 1 or (is_of_chest and denials > (0 if is_normal else 2)):
         return True
     if not is_of_chest:
         return not modalities and len(with_findings) > 2

@@ -155,6 +155,15 @@ class _Text:
             index -= 1
             self.mentions[index].kind = "dropped"
 
+    def heading(self, index: int) -> None:
+        """A colon reads as "is". In "Effusion: there is no effusion", the heading is denied too."""
+        self.mentions[index].become(self.concepts["cue", "is"])
+        said = [each.kind for each in self.after(index) if each.kind not in ("is", "article")]
+        if said[:1] in (["no"], ["not"], ["non"]):
+            for each in self.before(index, BREAKS - {"and", "or"}):
+                if each.kind == "finding":
+                    each.status = ABSENT
+
     def clear(self, index: int) -> None:
         """Clear lungs have no opacity. "Clear evidence" and "not clear" say nothing of them."""
         mention, following = self.mentions[index], self.next_kind(index)
@@ -167,9 +176,9 @@ class _Text:
 
     def bigger(self, index: int) -> None:
         """A prominent organ is enlarged. A prominent finding is only itself."""
-        phrase = {each.kind for each in self.before(index, BREAKS - {"verb", "but"}) + self.after(index)}
-        sentence = {each.kind for each in self.before(index, frozenset({"end"}))}
-        if "finding" not in phrase and ("anatomy" in phrase or "finding" not in sentence):
+        following = takewhile(lambda each: each.kind != "no", self.after(index))
+        phrase = {each.kind for each in [*self.before(index, BREAKS - {"verb", "but"}), *following]}
+        if "finding" not in phrase and not phrase.isdisjoint(("anatomy", "ambiguous", "word")):
             self.mentions[index].become(self.concepts["finding", "enlargement"])
 
     def extends(self, index: int) -> None:
@@ -224,6 +233,7 @@ _RULES = {
     "number": _Text.number,
     "graded": _Text.graded,
     "pointer": _Text.pointer,
+    "heading": _Text.heading,
     "clear": _Text.clear,
     "bigger": _Text.bigger,
     "extends": _Text.extends,

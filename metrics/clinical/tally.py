@@ -33,9 +33,9 @@ class Tally:
         self._judged: set[Fact] = set()
 
     @property
-    def cost(self) -> float:
-        """Of the contradictions. A wrong side in a caption costs 1."""
-        return sum(self._costs.values())
+    def costs(self) -> list[float]:
+        """Of each contradiction. A wrong side in a caption costs 1."""
+        return list(self._costs.values())
 
     def ask(self, fact: Fact, weight: float, credit: float) -> None:
         """A fact of the reference, and how much of it the candidate says."""

@@ -9,8 +9,9 @@ _TOKEN = re.compile(
       | [CTLSctls]\d\d?(?!\d)                       # a vertebra, or an MRI weighting
       | [A-Z]{2,12}(?=[A-Z][a-z]{3})                # a title run into its caption: MRISagittal
       | [^\W\d_]+
-      | \d{1,9}(?:(?:st|nd|rd|th)\b | [.,]\d{1,9} | \.\ \d\d?(?=\ ?(?:[cm]m|[x×])\b))?   # models write 2. 5 cm
-      | \n(?=[ \t]{0,8}(?:[A-Z][a-z]|[-•*\n]))      # a new line that is not a wrapped one
+      | (?<=[^.:\s][ (])\d{1,9}\ ?\.\ \d\d?(?=\ ?(?:[cm]m|[x×])\b)   # models write 2. 5 cm, which is no list's item 2
+      | \d{1,9}(?:(?:st|nd|rd|th)\b | [.,]\d{1,9})?
+      | \n(?=[ \t\r]{0,8}(?:[A-Z][a-z]|[-•*\n]))      # a new line that is not a wrapped one
     """,
     re.VERBOSE,
 )

@@ -245,6 +245,3 @@ def _positions_by_sentence(texts: Iterable[str]) -> dict[str, list[int]]:
         for key in _sentences_of(text):
             positions[key].append(position)
     return dict(positions)
-
-
-_kind_of, _concepts_of = kind_of, concepts_of
