@@ -5,6 +5,7 @@ import json
 import multiprocessing
 import os
 import random
+import re
 import shlex
 import shutil
 import signal
@@ -14,7 +15,8 @@ from pathlib import Path
 
 import miniature
 import pytest
-from stored_workspaces import RELEASES, contents, unpack
+from stored_workspaces import FOLDER, RELEASES, contents, unpack
+from support import ROOT
 
 import harness
 from harness.execution.job import Job
@@ -236,3 +238,30 @@ def test_the_options_in_the_changelog_give_the_captioner_of_release_0_1(cli):
     Path("harness.toml").write_text(settings.replace(table, table + first))
     outcome = cli("eval", "--system", "tuples_dmm", "--alpha", "0.2", "--json")
     assert outcome.json[0]["run"] in expected["runs"] and "Fitting" not in outcome.err
+
+
+def test_a_contest_and_the_ratings_of_a_review_go_on(cli):
+    with zipfile.ZipFile(FOLDER / "contest-0.3.zip") as archive:
+        archive.extractall()
+
+    def standings():
+        rows = json.loads(Path("contest/site/board.json").read_text())["rows"]
+        return [
+            (row["rank"], row["team"], row["date"], row["entries"], round(row["scores"]["rouge1"], 4)) for row in rows
+        ]
+
+    then, verdict = standings(), json.loads(Path("verdict.json").read_text())
+    shutil.rmtree("contest/site")
+    cli("challenge", "score", "contest")
+    assert standings() == then
+    today = cli("review", "--ratings", "ratings.json", "--json").json
+    assert [(run["run"], run["preferred"]) for run in today["runs"]] == [
+        (run["run"], run["preferred"]) for run in verdict["runs"]
+    ]
+
+
+def test_only_the_migration_knows_of_earlier_releases():
+    mention = re.compile(r"[Rr]eleases? 0\.\d|(earlier|older|previous|first) release")
+    sources = [path for folder in ("harness", "systems", "metrics") for path in (ROOT / folder).rglob("*.*")]
+    sources = [path for path in sources if path.suffix in (".py", ".toml") and not path.name.startswith("migrate")]
+    assert len(sources) > 100 and [path for path in sources if mention.search(path.read_text("utf-8"))] == []
