@@ -154,7 +154,7 @@ def counts_column(heading: str, run_id: str, counts: Sequence[int], keys: Sequen
 
 
 def _findings(run: Json, table: str, title: str) -> Sheet:
-    rows = run.get(table, [])
+    rows = run[table]
     names = [row["finding"] for row in rows]
     columns: list[Column] = [
         counts_column(side, run["run"], [row[side] for row in rows], [(key, name) for name in names])
@@ -164,7 +164,7 @@ def _findings(run: Json, table: str, title: str) -> Sheet:
 
 
 def _precision_and_recall(run: Json) -> Sheet:
-    sheet, rows = _findings(run, "by_finding", "the references' commonest findings"), run.get("by_finding", [])
+    sheet, rows = _findings(run, "by_finding", "the references' commonest findings"), run["by_finding"]
     for share, errors in (("precision", "unsupported"), ("recall", "missed")):
         behind = [None if row[share] in (None, 1) else Behind(run["run"], (errors, row["finding"])) for row in rows]
         sheet.columns.append(LinkedColumn(share, [number(row[share], 2) for row in rows], leads_to=behind))

@@ -45,7 +45,7 @@ def cards_of(
     context, has_concepts = examples.context, examples.board.task == "concepts"
     scores = {row: examples.scores(row, metric if context.gold else None) for row in rows}
     # The same concepts as `harness errors` reads, so that both find the same mistakes.
-    hints = concepts_of(context.gold_captions()) if reader and context.gold and not has_concepts else None
+    hints = concepts_of(examples.gold_captions) if reader and context.gold and not has_concepts else None
 
     def name_of(concept: str) -> str:
         return context.names.get(concept, concept)

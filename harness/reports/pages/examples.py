@@ -12,6 +12,7 @@ from ...boards.model import Board, Row
 from ...boards.statistics.entries import Pair
 from ...boards.uncertainty import Uncertainty
 from ...data.files.values import Label
+from ...data.split import Split
 from ...store.workspace import Workspace
 
 ORDERS = {
@@ -51,6 +52,11 @@ class Examples:
     @cached_property
     def positions(self) -> dict[str, int]:
         return {image_id: position for position, image_id in enumerate(self.ids)}
+
+    @cached_property
+    def gold_captions(self) -> Split:
+        """What the clinical reader compares a caption with."""
+        return self.context.gold_captions()
 
     def predictions(self, row: Row) -> list[Label]:
         """Of a row with several seeds, the first's."""

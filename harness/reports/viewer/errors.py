@@ -1,24 +1,19 @@
 """The page of errors: the clinical report of captioners, or the concepts that taggers get wrong."""
 
 from collections import Counter
-from dataclasses import replace
 from typing import Any
 
 from ...boards.model import Row
 from ...errors import InputError
-from ...execution.settings import Settings
 from ..errors.printing import counts_column
-from ..errors.scorecard import scorecard_of
 from ..pages.errors import error_tables
 from ..pages.examples import Examples
 from ..sheet import Column, Sheet
 from .choice import Choice
-from .readings import Readings, concept_mistakes
-
-_ROWS = 10
+from .readings import TABLE_ROWS, Readings, concept_mistakes
 
 
-def errors_of(examples: Examples, choice: Choice, readings: Readings, settings: Settings) -> dict[str, Any]:
+def errors_of(examples: Examples, choice: Choice, readings: Readings) -> dict[str, Any]:
     """The tables of the template's `error_report`. Of captioners, it is `harness errors A B`."""
     if not examples.context.gold:
         raise InputError("These runs came without their gold, so their errors are not known. Score them here first.")
@@ -28,11 +23,7 @@ def errors_of(examples: Examples, choice: Choice, readings: Readings, settings: 
             for row in choice.rows
         ]
         return {"headlines": [], "scores": [], "runs": runs}
-    rows = choice.rows[:2]
-    read = readings.of(examples, [seed for row in rows for seed in row.seeds])
-    # A run may also have been scored against other gold than this board's.
-    on_this_gold = [replace(row.run, evaluations=[row.evaluation]) for row in rows]
-    return error_tables(scorecard_of(examples.workspace, settings, on_this_gold, read=read).summary(_ROWS, 0))
+    return error_tables(readings.report(examples, choice.rows[:2]))
 
 
 def _concept_sheets(examples: Examples, row: Row) -> list[Sheet]:
@@ -40,7 +31,7 @@ def _concept_sheets(examples: Examples, row: Row) -> list[Sheet]:
     in_gold = Counter(concept for concepts in context.concepts or () for concept in concepts)
     for kind, title in (("wrong", "Most often given wrongly"), ("missed", "Most often missed")):
         keys = sorted((key for key in images if key[0] == kind and key[1:]), key=lambda key: (-len(images[key]), key))
-        keys = keys[: 2 * _ROWS]
+        keys = keys[: 2 * TABLE_ROWS]
         names = Column("concept", [context.as_text([concept]) for _, concept in keys], left=True)
         counts = counts_column(kind, row.run.id, [len(images[key]) for key in keys], keys)
         totals = Column("in the gold", [f"{in_gold[concept]:,}" for _, concept in keys])

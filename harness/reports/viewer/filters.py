@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...boards.analysis.breakdowns import MODALITIES
+from ...boards.analysis.subgroups import subgroups_of
 from ...boards.model import Row
 from ...data.files.values import Label
 from ...data.gold_file import reopen
 from ...errors import InputError
 from ..pages.examples import Examples
 from .address import Address
+from .background import Task, require_finished, wait_a_moment
 
 TEXT_PLACES = {"": "anywhere", "gold": "in the gold", "predictions": "in a prediction"}
 _BLANK = "(blank)"
@@ -50,6 +51,8 @@ class Filters:
     def passing(self, address: Address, rows: Sequence[Row]) -> np.ndarray:
         """Whether each image passes all that the address asks for. Text is looked for in the `rows`' predictions."""
         passes = np.ones(self.examples.board.images, bool)
+        if address.get("modality"):
+            require_finished([self._modalities])
         for facet in self.facets:
             if value := address.get(facet.field):
                 passes &= self.among(facet.images.get(value, []))
@@ -65,19 +68,35 @@ class Filters:
         mask[list(positions)] = True
         return mask
 
-    @cached_property
+    @property
     def facets(self) -> list[Facet]:
+        """Modality joins them once it is known."""
+        modalities = self._modalities.future.result() if self._modalities.future.done() else {}
+        return [facet for facet in [Facet("modality", "Modality", modalities), *self._stored_facets] if facet.images]
+
+    @cached_property
+    def _stored_facets(self) -> list[Facet]:
         context = self.examples.context
-        by_concept = _positions(context.concepts or [])
-        modalities = {name: by_concept[cui] for cui, name in MODALITIES.items() if cui in by_concept}
-        facets = [
-            Facet("modality", "Modality", modalities),
-            Facet("concept", "Gold concept", by_concept, context.names),
-        ]
+        facets = [Facet("concept", "Gold concept", _positions(context.concepts or []), context.names)]
         for name, cells in self._other_columns().items():
             values = ([cells.get(image_id) or _BLANK] for image_id in self.examples.ids)
-            facets.append(Facet(f"column.{name}", name, dict(sorted(_positions(values).items()))))
-        return [facet for facet in facets if facet.images]
+            if name.casefold() != "modality":
+                facets.append(Facet(f"column.{name}", name, dict(sorted(_positions(values).items()))))
+        return facets
+
+    @cached_property
+    def _modalities(self) -> Task[dict[str, list[int]]]:
+        """Where neither a column nor the concepts give it, every gold caption must be read."""
+
+        def group(_: object) -> dict[str, list[int]]:
+            try:
+                return subgroups_of(self.examples.context, "modality", self.examples.workspace)
+            except InputError:
+                return {}
+
+        _ = self._stored_facets
+        wait_a_moment([task := Task(group, 1)])
+        return task
 
     def _other_columns(self) -> dict[str, dict[str, str]]:
         board = self.examples.board

@@ -3,7 +3,6 @@
 import json
 import threading
 from collections.abc import Callable
-from concurrent.futures import wait
 from dataclasses import replace
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -22,14 +21,14 @@ from ..pages.rendering import render
 from ..pages.table import SortableColumn, Table
 from ..pictures import jpeg_of, png_of
 from .address import Address
+from .background import Unfinished, wait_a_moment
 from .choice import Choice
 from .errors import errors_of
 from .images import ImagesPage, views_of
 from .library import Library
-from .readings import Readings, StillReading
+from .readings import Readings
 
 TABS = {"/": "Board", "/images": "Images", "/errors": "Errors", "/breakdown": "Breakdown"}
-_PATIENCE_SECONDS = 0.3
 _THUMBNAILS_KEPT = 500
 
 
@@ -45,7 +44,7 @@ class Site:
     """Pages are made one at a time, and pictures side by side."""
 
     def __init__(self, settings: Settings, allow_burned_in: bool = False) -> None:
-        self._settings, self._allow_burned_in = settings, allow_burned_in
+        self._allow_burned_in = allow_burned_in
         self._serving = threading.Lock()
         self.library = Library(Workspace(settings.home))
         self._readings = Readings(self.library.workspace, settings, self._serving)
@@ -55,11 +54,11 @@ class Site:
         """Where captions are still being read, the page shows how far that is, with the status 202."""
         try:
             return self._page(address)
-        except StillReading as reading:
-            wait([each.mistakes for each in reading.readings], _PATIENCE_SECONDS)
+        except Unfinished as reading:
+            wait_a_moment(reading.tasks)
         try:
             return self._page(address)
-        except StillReading as reading:
+        except Unfinished as reading:
             return Reply(self._render("view_message.html", address, share_read=reading.share_done, message=""), 202)
 
     def _page(self, address: Address) -> Reply:
@@ -107,7 +106,7 @@ class Site:
     def _errors(self, address: Address) -> str:
         examples = self.library.opened(address.get("board")).examples
         choice = Choice(examples.board, address)
-        tables = errors_of(examples, choice, self._readings, self._settings)
+        tables = errors_of(examples, choice, self._readings)
 
         def link_to(cell: Behind) -> Address:
             if not cell.key:

@@ -1,1 +1,0 @@
-from ..pages.selection import Selection as Selection
