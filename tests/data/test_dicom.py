@@ -302,7 +302,7 @@ def test_a_split_may_be_dicom_and_originals_displace_no_picture(scans, squares, 
 def test_without_pydicom_the_file_and_the_remedy_are_named(scans, cli, monkeypatch):
     monkeypatch.setattr("harness.data.images.dicom.find_spec", lambda name: None)
     said = cli("eval", "--system", "constant", "--images", scans, status=2).err
-    assert "a.dcm is a DICOM file, which needs pydicom. Run: pip install pydicom" in said
+    assert "1.2.840.5 is a DICOM file, which needs pydicom. Run: pip install pydicom" in said
 
 
 def test_no_header_field_reaches_a_system_a_run_or_an_export(scans, cli):

@@ -72,6 +72,8 @@ LISTINGS = {
         "tokenizer_config.json vocab.json",
         "flax_model.msgpack tf_model.h5",
     ),
+    "google-bert/bert-base-uncased/vocab.txt": ("vocab.txt", "config.json model.safetensors"),
+    "StanfordAIMI/RRG_scorers/chexbert.pth": ("chexbert.pth", "radgraph.tar.gz"),
     "yzha/AlignScore/AlignScore-base.ckpt": ("AlignScore-base.ckpt", "AlignScore-large.ckpt"),
     "lion-ai/MedImageInsights/2024.09.27": (
         "2024.09.27/config.yaml 2024.09.27/vision_model/medimageinsigt-v1.0.0.pt "

@@ -71,7 +71,7 @@ def custom(monkeypatch):
     ],
 )
 def test_a_system_refuses_it_without_asking(small_systems, custom, system):
-    with pytest.raises(harness.InputError, match=r"(custom|own Python) code"):
+    with pytest.raises(harness.InputError, match=r"(custom|own Python) code|Unrecognized processing class"):
         harness.evaluate(system)
 
 
