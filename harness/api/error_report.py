@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ..boards.finding import find_shown_run
 from ..boards.model import Note
 from ..console import say
 from ..errors import InputError
@@ -11,7 +12,6 @@ from ..execution.settings import load_settings
 from ..reports.errors.printing import all_sheets, headlines, place_of
 from ..reports.errors.scorecard import Scorecard, scorecard_of
 from ..reports.pages.contents import what_it_holds
-from ..store.lookup import find_run
 from ..store.workspace import Workspace
 from .results import Report, RunName, run_name
 from .results.base import data_frame
@@ -104,7 +104,7 @@ def error_report(
             raise InputError(f"--set {name}: only the options of facts apply, as in --set facts.size_tolerance=0.1.")
     settings = load_settings(home=home, set=set or None)
     workspace = Workspace(settings.home)
-    runs = [find_run(workspace, run_name(each), split) for each in (run, other) if each is not None]
+    runs = [find_shown_run(workspace, run_name(each), split) for each in (run, other) if each is not None]
     scorecard = scorecard_of(workspace, settings, runs, single)
     summary = scorecard.summary(top, examples if with_gold else 0)
     if not with_gold:

@@ -41,18 +41,18 @@ def review(
     as_json: flags.Json = False,
 ) -> None:
     """Make a blind page on which clinicians compare two runs, or read their ratings."""
+    from ...boards.finding import find_shown_run
     from ...reports.output import choose_format, to_json, write, write_sheets
     from ...reports.review.page import Appearance, review_page
     from ...reports.review.ratings import read_review
     from ...reports.review.verdict import verdict_of, verdict_sheets
-    from ...store.lookup import find_run
     from ...store.outputs import check_output
 
     workspace, names = open_workspace(), names or []
     if not ratings:
         if len(names) != 2 or form or as_json:
             raise InputError("To make a page: harness review RUN RUN. To read its files: harness review --ratings FILE")
-        runs = [find_run(workspace, name, split) for name in names]
+        runs = [find_shown_run(workspace, name, split) for name in names]
         check_output(out := out or Path("review.html"), workspace)
         appearance = Appearance(reference, text_only, as_written, allow_burned_in)
         write(review_page(workspace, runs, images, seed, appearance), out)
@@ -64,7 +64,7 @@ def review(
     rated = read_review(workspace, files)
     key = rated.review
     for name in names:
-        if Path(name) not in files and find_run(workspace, name, split).id not in key.runs:
+        if Path(name) not in files and find_shown_run(workspace, name, split).id not in key.runs:
             raise InputError(f"{files[0]} is from another review, of {' and '.join(key.labels)}. Leave out {name}.")
     if form == "json":
         write(to_json(verdict_of(rated)), out)

@@ -59,9 +59,11 @@ class Examples:
         return self.context.gold_captions()
 
     def predictions(self, row: Row) -> list[Label]:
-        """Of a row with several seeds, the first's."""
+        """As they were scored. Of a row with several seeds, the first's."""
         if row.run.id not in self._predictions:
-            self._predictions[row.run.id] = [each["value"] for each in row.run.predictions()]
+            values = [each["value"] for each in row.run.predictions()]
+            is_text = self.board.task == "captions"
+            self._predictions[row.run.id] = [*self.context.as_compared(list(map(str, values)))] if is_text else values
         return self._predictions[row.run.id]
 
     def tags(self, row: Row) -> list[list[str]] | None:

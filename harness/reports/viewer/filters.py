@@ -10,7 +10,6 @@ import numpy as np
 from ...boards.analysis.subgroups import subgroups_of
 from ...boards.model import Row
 from ...data.files.values import Label
-from ...data.gold_file import reopen
 from ...errors import InputError
 from ..pages.examples import Examples
 from .address import Address
@@ -78,7 +77,7 @@ class Filters:
     def _stored_facets(self) -> list[Facet]:
         context = self.examples.context
         facets = [Facet("concept", "Gold concept", _positions(context.concepts or []), context.names)]
-        for name, cells in self._other_columns().items():
+        for name, cells in context.other_columns.items():
             values = ([cells.get(image_id) or _BLANK] for image_id in self.examples.ids)
             if name.casefold() != "modality":
                 facets.append(Facet(f"column.{name}", name, dict(sorted(_positions(values).items()))))
@@ -97,15 +96,6 @@ class Filters:
         _ = self._stored_facets
         wait_a_moment([task := Task(group, 1)])
         return task
-
-    def _other_columns(self) -> dict[str, dict[str, str]]:
-        board = self.examples.board
-        evaluation = board.rows[0].evaluation
-        try:
-            dataset = reopen(evaluation.dataset_path, board.split, evaluation.arguments, self.examples.workspace)
-            return dataset.other_columns(board.split)
-        except (InputError, OSError):
-            return {}
 
     def _texts(self, place: str, rows: Sequence[Row]) -> Iterator[list[str]]:
         examples = self.examples

@@ -4,10 +4,10 @@ import json
 import threading
 from collections.abc import Callable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import NamedTuple
 
-from ...boards.analysis.standing import Standing
+from ...boards.analysis.standing import commands_of
 from ...boards.model import Row
 from ...boards.uncertainty import Uncertainty
 from ...data.images.burned_in import has_burned_in_text
@@ -94,7 +94,7 @@ class Site:
                 return address.but(metric=column.key, sort=None, reverse="yes" if turns_round else None)
             return address.but(sort=column.key, reverse="yes" if turns_round else None)
 
-        live = {"sort_link": sort_link, "details": partial(_details_of, self.library.workspace)}
+        live = {"sort_link": sort_link, "details": _details_of}
         return self._render("view_board.html", address, table=table, choice=choice, live=live)
 
     def _images(self, address: Address) -> str:
@@ -149,7 +149,7 @@ class Site:
         return Reply(png_of(image), 200, "image/png") if is_whole else Reply(jpeg_of(image), 200, "image/jpeg")
 
 
-def _details_of(workspace: Workspace, row: Row) -> dict[str, list[tuple[str, str]]]:
+def _details_of(row: Row) -> dict[str, list[tuple[str, str]]]:
     """What a row opens: named values under headings."""
     record, on_this_board = row.run.record, replace(row.run, evaluations=[row.evaluation])
     about = [
@@ -160,7 +160,7 @@ def _details_of(workspace: Workspace, row: Row) -> dict[str, list[tuple[str, str
         "Run": [*about, *row.marks.items()],
         "Options": [(name, _spelled(value)) for name, value in record.options.items()],
         "Lineage": [(part.system, f"{part.label} (key {part.key[:12]})") for part in record.lineage],
-        "Command": [("", command) for command in Standing(workspace, [], on_this_board).commands],
+        "Command": [("", command) for command in commands_of(on_this_board)],
     }
 
 
