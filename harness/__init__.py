@@ -10,10 +10,12 @@ __version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from . import toolkit
+    from .api.auditing import audit
     from .api.boards import compare, latex, leaderboard, plot, predictions
     from .api.error_report import error_report
     from .api.evaluating import evaluate
     from .api.scoring import score, score_concepts, score_texts
+    from .api.submitting import check, submit
     from .console import progress, warn
     from .data.images import Images
     from .data.split import Split, Training
@@ -48,6 +50,8 @@ __all__ = [
     "TaggerRef",
     "Training",
     "Unavailable",
+    "audit",
+    "check",
     "compare",
     "error_report",
     "evaluate",
@@ -63,6 +67,7 @@ __all__ = [
     "score_concepts",
     "score_texts",
     "spec",
+    "submit",
     "toolkit",
     "warn",
 ]
@@ -70,6 +75,8 @@ __all__ = [
 # Imported on first use, so that `harness --help` starts at once.
 _HOMES = {
     "api.evaluating": "evaluate",
+    "api.auditing": "audit",
+    "api.submitting": "check submit",
     "api.error_report": "error_report",
     "api.scoring": "score score_concepts score_texts",
     "api.boards": "compare latex leaderboard plot predictions",

@@ -6,10 +6,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import harness
+from harness import toolkit
 
 from ..clinical.observations import OBSERVATIONS
 from ..runtime.batching import Batcher
-from ..runtime.models import ModelMetric, for_inference, loading, read_weights, refuse_missing
+from ..runtime.models import ModelMetric, for_inference, loading, refuse_missing
 
 if TYPE_CHECKING:
     import numpy as np
@@ -75,7 +76,7 @@ class Labeller:
     def _model(self) -> Any:
         path = harness.locate(self._metric.options.model)
         with loading(path):
-            stored = read_weights(path)
+            stored = toolkit.read_weights(path)
             weights = stored.get("model_state_dict", stored)
             weights = {name.removeprefix("module."): tensor for name, tensor in weights.items()}
             model = _untrained_model(weights)
