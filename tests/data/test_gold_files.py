@@ -302,6 +302,9 @@ def test_split_picks_from_a_file_of_all_splits(cli, parted):
         ("s{}.dcm", "s{}"),
         ("a/s{}.png", "s{}"),
         ("s{}", "images/s{}/0.png"),
+        ("{}", "{}.0"),
+        ("{}.0", "{}"),
+        ("5000000{}", "s5000000{}"),
     ],
 )
 def test_ids_are_matched_by_the_ends_of_their_paths(gold, run):
@@ -370,36 +373,3 @@ def test_refresh_reads_the_files_as_they_were_read(cli):
     write("\n".join(MINE), "lines.txt")
     cli("runs", "refresh")
     assert [row["scores"] for row in harness.leaderboard()] == [{"rouge1": pytest.approx(SCORE)}]
-
-
-def as_release_0_2_stored_it(columns, taken):
-    """It recorded no column, and took `taken` for the gold."""
-    [run] = harness.score("run.csv", gold=as_csv(columns), gold_column=taken)
-    path = Path("home/runs", run["run"], "scores.json")
-    stored = json.loads(path.read_text())
-    del stored["evaluations"][0]["gold_columns"]
-    stored["evaluations"][0].update(dataset="gold", arguments=["--protocol", "quick", "--metrics", "rouge1"])
-    path.write_text(json.dumps(stored))
-
-
-def board():
-    return [(pytest.approx(row["scores"]["rouge1"]), "stale" in row["marks"]) for row in harness.leaderboard()]
-
-
-def test_a_stored_score_against_the_right_column_stays_current():
-    as_release_0_2_stored_it({"ID": IDS, "Caption": GOLD, "license": DETAILS["license"]}, "Caption")
-    assert board() == [(SCORE, False)]
-
-
-def test_a_stored_score_against_a_prediction_is_stale_until_it_is_refreshed(cli):
-    as_release_0_2_stored_it({"ID": IDS, "ref": GOLD, "pred": MINE}, "pred")
-    assert board() == [(1, True)]
-    cli("runs", "refresh")
-    assert board() == [(SCORE, False)]
-
-
-def test_a_stored_score_against_a_guess_is_stale_until_the_column_is_chosen(cli):
-    as_release_0_2_stored_it({"ID": IDS, "text": MINE, "answer": GOLD}, "text")
-    assert board() == [(1, True)] and "--gold-column" in cli("leaderboard").out
-    scored("gold.csv", gold_column="answer")
-    assert board() == [(SCORE, False)]

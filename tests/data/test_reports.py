@@ -144,8 +144,8 @@ def test_faults_among_label_columns_are_named():
     gold = as_csv({"id": IDS} | FLAGS)
     with pytest.raises(InputError, match=r"no column for the gold's 'Pleural Effusion'.* none for 'Effusion'"):
         scored(gold, as_csv({"id": IDS, "Edema": "1010", "Effusion": "1100", "Fracture": "0000"}, "tags"))
-    with pytest.raises(InputError, match="line 21: 'Edema' holds '2'"):
-        stored_gold(as_csv({"id": range(20), "Edema": "1" * 19 + "2", "Mass": "0" * 20}), None)
+    with pytest.raises(InputError, match="line 5: 'Edema' holds '2'"):
+        stored_gold(as_csv({"id": IDS, "Edema": "1012", "Mass": "0100", "Hernia": "0000"}), None)
 
 
 REPORTS = {"uid": "123", "image": ["Xray Chest PA and Lateral"] * 3, "findings": GOLD[:3], "sex": "FMF"}

@@ -33,7 +33,7 @@ def matched_ids(cells: Sequence[str], known: Sequence[str]) -> list[str]:
         path = _path_in(name)
         # pandas writes 123 as 123.0 in a column with gaps, and MIMIC-CXR's tools write the study 123 as s123.
         if name not in exact and (number := _NUMBER.fullmatch(name)):
-            spellings = [number[1], f"s{number[1]}"] if len(number[1]) == _MIMIC_DIGITS else [number[1]]
+            spellings = [number[1], f"{number[1]}.0", *([f"s{number[1]}"] if len(number[1]) == _MIMIC_DIGITS else [])]
             name = next((each for each in spellings if each in exact), name)
         if found := next((exact[tail] for tail in [name, *(_tails(path) if path else [])] if tail in exact), None):
             return found

@@ -119,5 +119,5 @@ def are_numbers(cells: Sequence[str]) -> bool:
 def are_descriptions(cells: Sequence[str]) -> bool:
     """Whether a column named for images holds phrases such as "Chest, two views", and not their files or ids."""
     sample = sample_of(cells)
-    phrases = sum(bool(_PROSE.search(cell)) and not _FILE_OR_NUMBER.search(cell) for cell in sample)
+    phrases = sum(len(cell.split()) > 1 and not _FILE_OR_NUMBER.search(cell) for cell in sample)
     return 2 * phrases > len(sample)

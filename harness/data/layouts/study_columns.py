@@ -131,7 +131,7 @@ def _declared(table: Table, declared: object, description: Path) -> StudyColumns
         columns[role] = []
         for name in [] if given in ("", NO_COLUMN) else declared_names(declared, [role]):
             if (found := table.find(name)) is None:
-                choices = [path for each in table.names for path in table.paths_in(each) or [each]]
-                raise InputError(f"{description}: {table.path.name} has no column {name!r}. {suggest(name, choices)}")
+                nearest = suggest(name, table.choices)
+                raise InputError(f"{description}: {table.path.name} has no column {name!r}. {nearest}")
             columns[role].append(found)
     return columns

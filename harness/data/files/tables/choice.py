@@ -9,7 +9,7 @@ from ..sections import sections_named
 from ..values import are_descriptions, are_numbers, could_predict, image_id_in
 from .columns import Columns
 from .dumps import Dump, dump_of
-from .gold_choice import gold_column, is_candidate
+from .gold_choice import gold_column
 from .label_flags import label_flag_columns
 from .names import ABOUT_THE_ROW, FURTHER_ID_NAMES, MODEL_INPUT, plain_name
 from .nested import Members
@@ -48,7 +48,6 @@ def choose(table: Table, columns: Columns) -> Choice:
     elif dump:
         choice = choice._replace(values=[str(dump.prediction if columns.run else dump.gold)])
     elif columns.gold:
-        others = [name for name in others if is_candidate(name, columns.gold)] or others
         choice = choice._replace(values=gold_column(table, others, columns))
     else:
         choice = _prediction_column(table, choice, others, columns)
@@ -65,8 +64,8 @@ def choose(table: Table, columns: Columns) -> Choice:
 def named(table: Table, wanted: str, flag: str) -> str:
     """The column that a flag names."""
     if (name := table.find(wanted)) is None:
-        choices = [path for name in table.names for path in table.paths_in(name) or [name]]
-        raise InputError(f"{table.where}: {flag} {wanted} must name exactly one of the columns: {quoted(choices)}.")
+        choices = quoted(table.choices)
+        raise InputError(f"{table.where}: {flag} {wanted} must name exactly one of the columns: {choices}.")
     return name
 
 

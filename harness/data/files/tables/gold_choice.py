@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from ....errors import InputError
 from ..problems import excerpt, quoted
 from ..sections import sections_named
-from ..values import are_numbers, could_predict
-from .columns import Columns, GoldColumns
+from ..values import are_descriptions, are_numbers, could_predict
+from .columns import Columns
 from .label_flags import label_flag_columns
 from .names import FURTHER_ID_NAMES, ID_NAMES, SPLIT_NAMES, names_patients, plain_name, role_of
 from .nested import assistants_turn
@@ -22,14 +22,10 @@ class BothTasks(InputError):
     """The file has a column of captions and one of concepts."""
 
 
-def is_candidate(name: str, gold: GoldColumns) -> bool:
-    """The columns of ids, of the split and of the patient are known to be no gold."""
-    is_chosen = plain_name(name) == plain_name(gold.group or "")
-    return not (is_chosen or names_patients(name) or plain_name(name) in (*SPLIT_NAMES, *ID_NAMES, *FURTHER_ID_NAMES))
-
-
 def gold_column(table: Table, others: list[str], columns: Columns) -> list[str]:
     """One of `others`, a path inside one, or else a column for each label."""
+    if not (others := [name for name in others if not _is_known(table, name, columns)]):
+        raise InputError(f"{table.where}: none of {quoted(table.names)} holds labels. Expected {columns.header}.")
     found = others if len(others) == 1 else _named_for_gold(table, others, columns)
     if not found and columns.task != "captions":
         flags = label_flag_columns(table, others, False)
@@ -63,6 +59,15 @@ def nested_labels(table: Table, names: Sequence[str]) -> list[str]:
     paths = [path for name in names if role_of(name) in (None, "detail") for path in table.paths_in(name)]
     named = [path for path in paths if role_of(path.rpartition(".")[2]) in ("labels", "reference")]
     return list(filter(None, (table.find(path) for path in named if not re.search(r"\.\d+\.", path))))
+
+
+def _is_known(table: Table, name: str, columns: Columns) -> bool:
+    """Whether it holds further ids, the split or the patient."""
+    plain = plain_name(name)
+    if plain in (*ID_NAMES, *FURTHER_ID_NAMES):
+        return not are_descriptions(table.sample(name))
+    is_chosen = columns.gold is not None and columns.gold.group is not None and plain == plain_name(columns.gold.group)
+    return is_chosen or names_patients(name) or plain in SPLIT_NAMES
 
 
 def _named_for_gold(table: Table, others: list[str], columns: Columns) -> list[str]:

@@ -22,15 +22,16 @@ def label_flag_columns(
     table: Table, names: Sequence[str], with_probabilities: bool, are_chosen: bool = False
 ) -> list[str]:
     """Those of `names` that hold flags. Unless they were chosen, names such as `sex` or `fold` are no labels."""
-    found, any_filled = [], False
+    found, is_sure = [], False
     for name in names:
         if not isinstance(table.first_filled(name), list | Tags) and (are_chosen or _could_name_a_label(name)):
             sample = table.sample(name)[:200]
-            # A few other cells are typing errors, and are refused when the column is read.
-            if 10 * sum(_number(text, with_probabilities) is None for text in sample) <= len(sample):
+            others = sum(_number(text, with_probabilities) is None for text in sample)
+            # Beside a clean column, a few other cells are typing errors, and are refused when they are read.
+            if 2 * others < len(sample) or not sample:
                 found.append(name)
-                any_filled |= any(text.lower() not in ("nan", "na", "n/a") for text in sample)
-    return found if any_filled else []
+                is_sure |= not others and any(text.lower() not in ("nan", "na", "n/a") for text in sample)
+    return found if is_sure else []
 
 
 def flagged(table: Table, names: Sequence[str], with_probabilities: bool) -> list[Tags]:
@@ -45,7 +46,8 @@ def flagged(table: Table, names: Sequence[str], with_probabilities: bool) -> lis
                 wanted = "1, 0, -1, a probability" if with_probabilities else "1, 0, -1"
                 raise InputError(
                     f"{table.path}, line {line}: {excerpt(name)} holds {excerpt(text_of(cell))}. "
-                    f"In a column for one label, write {wanted} or nothing."
+                    f"In a column for one label, write {wanted} or nothing. If it is no label, list those that are, "
+                    "with --column A,B or --gold-column A,B, or as columns.labels in dataset.toml."
                 )
             if number >= _NEGLIGIBLE:
                 row[name] = number

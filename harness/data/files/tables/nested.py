@@ -50,13 +50,13 @@ def first_text(value: object, *paths: str) -> str | None:
     return None
 
 
-def texts_inside(value: object, path: str, depth: int = _DEEPEST_PATH) -> Iterator[tuple[str, str]]:
-    """Each text in `value`, with its path."""
+def paths_to_texts(value: object, path: str, depth: int = _DEEPEST_PATH) -> Iterator[str]:
+    """The path to each text in `value`, which itself lies at `path`."""
     if isinstance(value, str):
-        yield path, value
+        yield path
     elif isinstance(value, list) and depth:
         for step, inner in value if isinstance(value, Members) else enumerate(value[:8]):
-            yield from texts_inside(inner, f"{path}.{step}", depth - 1)
+            yield from paths_to_texts(inner, f"{path}.{step}", depth - 1)
 
 
 def unwrapped(value: object) -> object:

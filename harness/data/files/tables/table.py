@@ -10,7 +10,7 @@ from ....errors import InputError
 from ..problems import excerpt, refuse, some
 from ..values import Cell, sample_of
 from .names import plain_name
-from .nested import ABSENT, follow, texts_inside, unwrapped
+from .nested import ABSENT, follow, paths_to_texts, unwrapped
 from .rows import Missing, Tags, Value
 
 JSON_FORMS = 'Write {"some id": "its value", …}, or an object a row such as {"ID": …, "Caption": …}.'
@@ -67,8 +67,8 @@ class Table:
         values = []
         for line, cell in zip(self.lines, self.cells[name], strict=True):
             if (value := _value_of(cell)) is None:
-                paths = self.paths_in(name) if self.header_line else {}
-                choices = f"It holds text at {some(list(paths), 10)}. {remedy}" if paths else JSON_FORMS
+                paths = self.paths_in(name) if self.header_line else []
+                choices = f"It holds text at {some(paths, 10)}. {remedy}" if paths else JSON_FORMS
                 raise InputError(f"{self.path}, line {line}: the value is neither text nor a list of CUIs. {choices}")
             text = value if isinstance(value, str) else "".join(value) if type(value) is list else ""
             if not text.isascii() and _SURROGATE.search(text):
@@ -83,11 +83,18 @@ class Table:
         faults = zip(self.lines, self.cells[name], strict=True)
         refuse([f"{self.path}, line {n}: {c.reason}" for n, c in faults if isinstance(c, Missing) and c.is_fault])
 
-    def paths_in(self, name: str) -> dict[str, str]:
-        """The paths to the texts inside a column's first object, each with that text."""
-        cell = self.first_filled(name)
-        is_nested = isinstance(cell, list) and not all(isinstance(item, str) for item in cell)
-        return dict(islice(texts_inside(cell, name), 50)) if is_nested else {}
+    def paths_in(self, name: str) -> list[str]:
+        """The paths to the texts inside a column's first objects. Empty unless it holds objects."""
+        first = self.first_filled(name)
+        if not isinstance(first, list) or all(isinstance(item, str) for item in first):
+            return []
+        cells = islice((cell for cell in self.cells[name] if isinstance(cell, list)), 20)
+        return list(dict.fromkeys(path for cell in cells for path in islice(paths_to_texts(cell, name), 50)))
+
+    @property
+    def choices(self) -> list[str]:
+        """Whatever a user may name: each column, or the paths inside it."""
+        return [path for name in self.cells for path in self.paths_in(name) or [name]]
 
     def find(self, wanted: str) -> str | None:
         """The column that a user names. A path into JSON, or sections such as findings+impression, becomes a column."""
