@@ -165,10 +165,6 @@ class Row:
         return mark in ("oracle", "partial")
 
     @property
-    def level_with_best(self) -> bool:
-        return self.place.verdict == "tied"
-
-    @property
     def seconds(self) -> float | None:
         """The time to fit and predict, for one seed."""
         return fmean(sum(seed.run.record.seconds.values()) for seed in self.seeds) or None

@@ -20,9 +20,3 @@ def as_one_row(seeds: list[Row]) -> Row:
     seeds = sorted(seeds, key=lambda seed: seed.run.record.repeat)
     marks = {mark: reason for seed in reversed(seeds) for mark, reason in seed.marks.items()}
     return Row(seeds[0].run, seeds[0].evaluation, seeds[0].label, marks, repeats=seeds)
-
-
-def seed_untested(one: Row, other: Row, metric: str) -> bool:
-    """Whether the luck of a training seed could make or hide their gap, unknown to the test."""
-    first, second = one.scored(metric), other.scored(metric)
-    return len(first) == len(second) == 1 and first[0].trained_models != second[0].trained_models

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     import numpy as np
 
     from ..plugins.metric import Scores
+    from ..plugins.pooling import Matrix
     from .statistics.entries import Entry
 
 # Raise it when a statistic gives other results.
@@ -52,7 +53,7 @@ class Uncertainty:
 
     def __init__(self, workspace: Workspace) -> None:
         self._cache = board_cache(workspace)
-        self._arrays: dict[str, np.ndarray] = {}
+        self._arrays: dict[str, Matrix] = {}
 
     def entry(self, row: Row, metric: str) -> "Entry":
         """The row's stored scores, of the seeds that have the metric."""
@@ -142,14 +143,14 @@ class Uncertainty:
             raise InputError(f"The run {run.id} has a score from a later release. Upgrade harness.")
         return as_scores(per_image, total, self._array(run, score.statistics), score.pooling)
 
-    def _array(self, run: Run, stored: ScoreRecord | StoredFile) -> "np.ndarray":
-        import numpy as np
+    def _array(self, run: Run, stored: ScoreRecord | StoredFile) -> "Matrix":
+        from ..plugins.pooling import statistics_matrix
 
         if stored.sha256 not in self._arrays:
             lines = run.read(stored.file, stored.sha256).strip()
             # Four times as fast as `Run.per_image`, which would be the slowest step of a large board.
             numbers = from_json(b"[%s]" % lines.replace(b"\n", b",").replace(b"nan", b"NaN"))
-            self._arrays[stored.sha256] = np.array(numbers, dtype=float)
+            self._arrays[stored.sha256] = statistics_matrix(numbers)
         return self._arrays[stored.sha256]
 
 

@@ -115,6 +115,8 @@ def _on_tests(board: Board, columns: Sequence[str]) -> Iterator[Note]:
             yield Note(f"p: {kind} of {board.metric} against the best{correction}.")
         if len({row.coverage(board.metric) for row in board.ranked} - {None}) > 1:
             yield Note("Each test uses the images that both its runs cover.")
+    if (patients := board.patients) and any(row.interval for row in rows):
+        yield Note(patients.note)
     if board.metric and not any(row.resamplable(board.metric) for row in rows):
         yield Note(f"{board.metric} is a total over the split, not a mean of images, so it has no interval or test.")
     if board.subgroups:
@@ -183,8 +185,6 @@ def _on_choices(board: Board, most_named: int) -> Iterator[Note]:
 
 
 def _on_method(board: Board, columns: Sequence[str]) -> Iterator[Note]:
-    if (patients := board.patients) and any(row.interval for row in board.rows):
-        yield Note(patients.note)
     if "dev" in columns and board.dev_images:
         yield Note(f"dev: {board.metric} of the same system on {board.dev_images:,} dev images.")
     meanings = {

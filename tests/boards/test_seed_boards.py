@@ -179,6 +179,6 @@ def test_a_corpus_score_over_seeds():
     assert rows()["net"]["interval"] == pytest.approx(
         stats.t.interval(0.95, 2, np.mean(totals), stats.sem(totals)), abs=0.005
     )
-    [shares] = image_shares("ratio", tables[0][:, None])
+    shares = image_shares("ratio", tables[0])
     resampled = pool("ratio", np.random.default_rng(0).choice(tables[0], (4000, 120)).sum(axis=1))
     assert (shares.mean(), stats.sem(shares)) == (pytest.approx(totals[0]), pytest.approx(resampled.std(), rel=0.05))

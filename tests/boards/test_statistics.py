@@ -1,6 +1,7 @@
 """Intervals and tests, against scipy and plain implementations."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,7 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
 
+import harness
+from harness.boards.statistics.comparing import compare
+from harness.boards.statistics.entries import Entry
 from harness.boards.statistics.means import bootstrap_intervals, flips_for, holm, randomisation_p
+from harness.boards.statistics.ranking import rank
 
 seeded = settings(max_examples=25, deadline=None, derandomize=True, database=None)
 
@@ -105,3 +110,23 @@ def test_a_result_depends_on_neither_direction_nor_the_other_runs(seed, images):
     values = np.random.default_rng(seed).normal(size=(3, images))
     assert randomisation_p(values)[1] == pytest.approx(randomisation_p(-values[1:2])[0], abs=2e-4)
     assert bootstrap_intervals(values)[1] == pytest.approx(bootstrap_intervals(values[1:2])[0], abs=1e-6)
+
+
+@pytest.mark.parametrize("patients", [None, [index // 3 for index in range(90)]])
+def test_sparse_statistics_give_what_dense_ones_give(patients):
+    random = np.random.default_rng(0)
+    tables = (random.random((5, 90, 8)) < 0.3) * np.tile([1.0, 8.0], 4)
+    tables[..., 1::2] += 8 * tables[..., 0::2]
+    tables[:, 0, -1] += 8
+
+    def entries(as_rows):
+        scores = [replace(harness.Scores.pooled("macro", table), statistics=as_rows(table)) for table in tables]
+        return [Entry(scores[:1]), Entry(scores[1:2]), Entry(scores[2:3]), Entry(scores[2:])]
+
+    def results(found):
+        gaps = [compare(found[0], other, patients=patients) for other in found[1:]]
+        tested = [*rank(found[:3], patients=patients), *rank(found, patients=patients), *gaps]
+        return [found[0].on(range(40)).value, *(number for each in tested for number in [each.p, *each.interval])]
+
+    sparse = entries(lambda table: [{str(at): value for at, value in enumerate(row) if value} for row in table])
+    assert results(sparse) == pytest.approx(results(entries(np.ndarray.tolist)))

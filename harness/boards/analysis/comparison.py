@@ -249,7 +249,3 @@ def _on_images(first: Row, second: Row, metric: str, difference: Difference) -> 
     if difference.images < first.run.record.images:
         return [f"{metric} is compared on the {difference.images:,} images that it scores in both runs."]
     return []
-
-
-def difference_of(first: Row, second: Row, metric: str, notes: list[str]) -> Difference:
-    return _difference(first, second, metric, Uncertainty(Workspace()))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ...data.dataset import Dataset
 from ...data.files.values import Label
-from ...data.gold_file import reopen
+from ...data.gold_file import GOLD, reopen
 from ...data.split import Absent, Split, subset
 from ...disk.writing import parse_json_lines
 from ...errors import InputError
@@ -39,7 +39,10 @@ class Context:
         )
         self._split, self._task, self._images = run.record.split, run.record.task, run.record.images
         self._folder = evaluation.dataset_path if evaluation else run.record.environment.get("dataset_path")
-        self._arguments = evaluation.arguments if evaluation else []
+        self._arguments = [*(evaluation.arguments if evaluation else []), *run.record.command]
+        if evaluation and evaluation.gold_columns is not None:
+            # A stored run that was scored with --gold keeps the name of its own split.
+            self._split = GOLD
 
     @cached_property
     def gold(self) -> dict[str, Label]:

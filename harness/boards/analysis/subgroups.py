@@ -8,13 +8,14 @@ from typing import Any
 from ...console import activity
 from ...data.split import has
 from ...errors import InputError, suggest
+from ...execution.scoring.scorer import built_in_metrics
+from ...execution.settings import load_settings
 from ...store.workspace import Workspace
 from ..model import Board, Note, Row, Subgroup
 from ..statistics.within import rank_within
 from ..uncertainty import Uncertainty, patient_ids
 from .breakdowns import MODALITIES
 from .context import Context
-from .rates import built_in
 
 MOST_SUBGROUPS = 50
 UNKNOWN = "unknown"
@@ -128,7 +129,8 @@ def _normal_or_not(context: Context, workspace: Workspace) -> list[list[str]]:
 
 
 def _reader(workspace: Workspace) -> Any:
-    return built_in(workspace, ["facts"])[0].metric
+    """The metric `facts`, which is a plug-in, and so is reached through the registry."""
+    return built_in_metrics(workspace, ["facts"], load_settings().set)[0].metric
 
 
 def _captions(context: Context, by: str) -> list[str]:

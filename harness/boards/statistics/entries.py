@@ -10,8 +10,9 @@ import numpy as np
 
 from ...data.split import numbered
 from ...plugins.metric import Scores
-from ...plugins.pooling import pool
-from .sample import Sample
+from ...plugins.pooling import Matrix, pool, statistics_matrix
+from .corpus import by_patient
+from .sample import Corpus, Means, Sample
 
 PatientIds = Sequence[Hashable] | np.ndarray | None
 """Each image's patient, where they are known. The images of one patient are resampled together."""
@@ -87,13 +88,13 @@ def _total(scores: Scores) -> float | None:
 def _on_images(scores: Scores, positions: np.ndarray) -> Scores:
     per_image = np.asarray(scores.per_image, dtype=float)[positions]
     if scores.pooling and len(positions):
-        statistics = np.asarray(scores.statistics, dtype=float)[positions]
+        statistics = _matrix(scores)[positions]
         return as_scores(per_image, float(pool(scores.pooling, statistics.sum(axis=0))), statistics, scores.pooling)
     return as_scores(per_image if scores.total is None else np.full(len(positions), np.nan))
 
 
 def as_scores(
-    per_image: np.ndarray, total: float | None = None, statistics: np.ndarray | None = None, pooling: str | None = None
+    per_image: np.ndarray, total: float | None = None, statistics: Matrix | None = None, pooling: str | None = None
 ) -> Scores:
     """`Scores` that keep their arrays, since lists would take four times the memory."""
     return Scores(per_image, total, statistics=statistics, pooling=pooling)  # type: ignore[arg-type]
@@ -106,9 +107,15 @@ def patient_numbers(patients: PatientIds) -> np.ndarray | None:
 
 
 def sample_of(runs: Sequence[Scores], patients: np.ndarray | None) -> Sample:
-    """Single runs as one array. Scores of one signature share their pooling."""
-    pooling = runs[0].pooling
-    return Sample(np.array([run.statistics if pooling else run.per_image for run in runs], float), pooling, patients)
+    """Single runs, ready to be resampled. Scores of one signature share their pooling."""
+    if pooling := runs[0].pooling:
+        return Corpus([by_patient(_matrix(run), patients) for run in runs], pooling)
+    return Means(np.array([run.per_image for run in runs], dtype=float), patients)
+
+
+def _matrix(scores: Scores) -> Matrix:
+    """A metric gives lists, and `as_scores` a matrix."""
+    return statistics_matrix(scores.statistics) if isinstance(scores.statistics, list | tuple) else scores.statistics
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ Arrays have a row a run and a column an image; NaN leaves an image out. All rows
 the work is a matrix product, and a row's result does not depend on the other rows.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -49,6 +50,7 @@ def standardised(differences: np.ndarray) -> np.ndarray:
 
 
 def rounding_of_sums(differences: np.ndarray) -> np.ndarray:
+    """How far each row's sum may be off in single precision."""
     return _TIE * np.abs(differences).sum(axis=1)
 
 
@@ -89,9 +91,11 @@ def holm(p: Sequence[float] | np.ndarray, every_pair: bool = False) -> np.ndarra
 
     With `every_pair` they are of rivals against a first row, and each step counts all pairs of the rows still left.
     """
-    order, left = np.argsort(p, kind="stable"), np.arange(len(p), 0, -1)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(np.asarray(p)[order] * (left * (left + 1) / 2 if every_pair else left))
+    smallest_first, rivals_left = np.argsort(p, kind="stable"), np.arange(len(p), 0, -1)
+    tests_left = rivals_left * (rivals_left + 1) / 2 if every_pair else rivals_left
+    scaled = np.asarray(p)[smallest_first] * tests_left
+    adjusted = np.empty(len(p))
+    adjusted[smallest_first] = np.maximum.accumulate(scaled)
     return np.minimum(adjusted, 1)
 
 
@@ -111,9 +115,9 @@ def random_signs(flips: int, images: int, width: int) -> Iterator[np.ndarray]:
     random = np.random.default_rng(SEED)
     # Bytes are drawn four at a time, so the size of a draw must not depend on `width`, or the signs would.
     for size in _blocks(flips, images):
-        packed = random.integers(256, size=(size, -(-images // 8)), dtype=np.uint8)
+        packed = random.integers(256, size=(size, math.ceil(images / 8)), dtype=np.uint8)
         signs = signs_of_byte.take(packed, axis=0).reshape(size, -1)[:, :images]
-        yield from np.array_split(signs, -(-size * width // _BLOCK_CELLS))
+        yield from np.array_split(signs, math.ceil(size * width / _BLOCK_CELLS))
 
 
 def _blocks(resamples: int, width: int) -> Iterator[int]:

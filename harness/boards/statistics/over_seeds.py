@@ -87,8 +87,9 @@ def estimate_gap(
     if not kept.any():
         return None
     first, second = _per_patient(first, kept, patients), _per_patient(second, kept, patients)
+    of_single_run = 1 if unrepeated else 0
     gaps = paired_gaps(first.mean(axis=0), second.mean(axis=0))
-    return _estimate(gaps, [(table, 1 / len(table) + unrepeated) for table in (first, second)])
+    return _estimate(gaps, [(table, 1 / len(table) + of_single_run) for table in (first, second)])
 
 
 def leads_of_first(leads: Sequence[Estimate], direction: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,12 +1,14 @@
-"""Runs of one seed each as arrays, and what resampling their images or patients says of them."""
+"""Runs of one seed each, and what resampling their images or patients says of them."""
 
 import math
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from functools import cached_property
+from itertools import cycle
+from typing import Any, Self
 
 import numpy as np
 
-from ...plugins.pooling import pool
+from ...plugins.pooling import Matrix
 from .best import tukey_p
 from .corpus import image_shares, percentile_intervals, resampled_scores, swapping_p
 from .means import FLIPS, bootstrap_intervals, holm, paired_gaps, randomisation_p, standardised, summed_by_patient
@@ -16,64 +18,44 @@ _MOST_FOR_TUKEY = 250
 
 
 @dataclass(frozen=True)
-class Sample:
-    scores: np.ndarray
-    """(runs, images), with NaN for an image that is left out. With a pooling, (runs, images, statistics)."""
-    pooling: str | None = None
-    patients: np.ndarray | None = None
-    """A number an image, equal for the images that are resampled together."""
+class Sample(ABC):
+    """Several runs' scores on one metric and the same images: `Means`, or the statistics of a `Corpus` score."""
 
-    def __getitem__(self, runs: slice | list[int]) -> "Sample":
-        return replace(self, scores=self.scores[runs])
+    runs: Any
 
-    def totals(self) -> np.ndarray:
-        """NaN for a run that leaves out every image."""
-        if self.pooling:
-            return pool(self.pooling, self.scores.sum(axis=1))
-        counts = (~np.isnan(self.scores)).sum(axis=1)
-        return np.nansum(self.scores, axis=1) / np.where(counts, counts, np.nan)
+    def __getitem__(self, runs: slice) -> Self:
+        return replace(self, runs=self.runs[runs])
 
+    @abstractmethod
     def intervals(self) -> np.ndarray:
-        """NaN with under two images or patients."""
-        if not self.pooling:
-            return bootstrap_intervals(self.scores, self.patients)
-        if len(self._statistics) < 2:
-            return np.full((len(self.scores), 2), np.nan)
-        return percentile_intervals(resampled_scores(self.pooling, self._statistics))
+        """Each run's 95% interval. NaN with under two images or patients."""
 
+    @abstractmethod
     def gap_interval(self) -> np.ndarray:
-        """Of the first of two runs minus the second."""
-        if self.pooling:
-            return percentile_intervals(np.subtract(*resampled_scores(self.pooling, self._statistics).T))
-        return bootstrap_intervals(paired_gaps(*self.scores)[None], self.patients)[0]
+        """The 95% interval of the first of two runs minus the second."""
 
-    def p_against(self, other: "Sample", flips: int = FLIPS) -> np.ndarray:
+    @abstractmethod
+    def p_against(self, other: Self, flips: int = FLIPS) -> np.ndarray:
         """Of each run against the other sample's in the same place, or against its only one. Uncorrected."""
-        if self.pooling:
-            return swapping_p(self.pooling, self._statistics, other._statistics, flips)
-        return randomisation_p(other.leads_over(self), flips)
 
+    @abstractmethod
     def shares(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Values whose mean is each run's score and varies as it does, and the patients still to be joined."""
-        return (image_shares(self.pooling, self._statistics), None) if self.pooling else (self.scores, self.patients)
 
-    def leads_over(self, other: "Sample") -> np.ndarray:
+    def covers_same_images(self) -> bool:
+        return True
+
+    def leads_over(self, other: Self) -> np.ndarray:
         """The gap on each image or patient. An image that either side leaves out adds nothing."""
         (ours, patients), (theirs, _) = self.shares(), other.shares()
         return summed_by_patient(np.nan_to_num(paired_gaps(ours, theirs)), patients)
 
-    @property
-    def suits_tukey(self) -> bool:
-        """Otherwise each pair has its own test, with Holm's correction for every pair."""
-        left_out = np.isnan(self.scores)
-        return 2 < len(self.scores) <= _MOST_FOR_TUKEY and bool((left_out == left_out[0]).all())
-
     def against_first(self, direction: int, flips: int = FLIPS) -> np.ndarray:
-        """Each later run's corrected p. `direction` is -1 where lower is better."""
-        if self.suits_tukey:
+        """Each later run's p, corrected for every pair. `direction` is -1 where lower is better."""
+        if 2 < len(self.runs) <= _MOST_FOR_TUKEY and self.covers_same_images():
             return tukey_p(direction * self[:1].leads_over(self[1:]), flips)
-        own, steadied = self.each_against_first(direction, flips)
-        return np.maximum(own, holm(steadied, every_pair=True))
+        own_p, to_correct = self.each_against_first(direction, flips)
+        return np.maximum(own_p, holm(to_correct, every_pair=True))
 
     def each_against_first(self, direction: int, flips: int = FLIPS) -> tuple[np.ndarray, np.ndarray]:
         """Uncorrected: each p as `compare` gives it, and the same carried on below the smallest that it can give."""
@@ -82,10 +64,56 @@ class Sample:
         # The first run can lead over all its images, and trail on those that both runs cover.
         p = np.where(leads < 0, 1, rivals.p_against(first, flips))
         # Beyond the reach of the resamples, the normal curve's tail is the heavier one.
-        tail = [math.erfc(lead / math.sqrt(2)) for lead in leads]
-        return p, np.where(p < 1.5 / (flips + 1), np.minimum(p, tail), p)
+        is_smallest_possible = p < 1.5 / (flips + 1)
+        normal_tail = [math.erfc(lead / math.sqrt(2)) for lead in leads]
+        return p, np.where(is_smallest_possible, np.minimum(p, normal_tail), p)
 
-    @cached_property
-    def _statistics(self) -> np.ndarray:
-        """As (images or patients, runs, statistics)."""
-        return np.ascontiguousarray(summed_by_patient(self.scores, self.patients).swapaxes(0, 1))
+
+@dataclass(frozen=True)
+class Means(Sample):
+    """Scores that are means over the images."""
+
+    runs: np.ndarray
+    """(runs, images), with NaN for an image that is left out."""
+    patients: np.ndarray | None
+    """A number an image, equal for the images that are resampled together."""
+
+    def intervals(self) -> np.ndarray:
+        return bootstrap_intervals(self.runs, self.patients)
+
+    def gap_interval(self) -> np.ndarray:
+        return bootstrap_intervals(paired_gaps(*self.runs)[None], self.patients)[0]
+
+    def p_against(self, other: Self, flips: int = FLIPS) -> np.ndarray:
+        return randomisation_p(other.leads_over(self), flips)
+
+    def shares(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.runs, self.patients
+
+    def covers_same_images(self) -> bool:
+        left_out = np.isnan(self.runs)
+        return bool((left_out == left_out[0]).all())
+
+
+@dataclass(frozen=True)
+class Corpus(Sample):
+    """Scores that are a formula of summed statistics, such as BLEU."""
+
+    runs: list[Matrix]
+    """Each as (images, statistics), or with a row a patient where they are known."""
+    pooling: str
+
+    def intervals(self) -> np.ndarray:
+        if self.runs[0].shape[0] < 2:
+            return np.full((len(self.runs), 2), np.nan)
+        return percentile_intervals(resampled_scores(self.pooling, self.runs))
+
+    def gap_interval(self) -> np.ndarray:
+        first, second = resampled_scores(self.pooling, self.runs).T
+        return percentile_intervals(first - second)
+
+    def p_against(self, other: Self, flips: int = FLIPS) -> np.ndarray:
+        return swapping_p(self.pooling, list(zip(self.runs, cycle(other.runs))), flips)
+
+    def shares(self) -> tuple[np.ndarray, None]:
+        return np.array([image_shares(self.pooling, run) for run in self.runs]), None

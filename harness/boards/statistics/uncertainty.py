@@ -1,1 +1,0 @@
-from ..uncertainty import Uncertainty as Uncertainty
