@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from typing import Any, Protocol, cast
 
 from ...boards.analysis.rates import RATES
-from ...execution.scoring.metric_set import MetricSet, ReadyMetric
+from ...execution.scoring.scorer import built_in_metrics
 from ...execution.settings import Settings
-from ...plugins.registry import Registry
 from ...store.workspace import Workspace
 
 SCORES = ("facts", *RATES)
@@ -14,6 +13,8 @@ CAUTION = "This is a research measure, not a judgement of clinical safety."
 
 
 class Reader(Protocol):
+    """What the metric `facts` offers besides its score. docs/clinical.md describes the results."""
+
     def explain(self, candidate: str, references: Sequence[str], concepts: Sequence[str]) -> dict[str, Any]: ...
 
     def read(self, caption: str) -> dict[str, Any]: ...
@@ -23,9 +24,7 @@ class Reader(Protocol):
     def edits(self, caption: str, seed: int) -> dict[str, Any]: ...
 
 
-def open_reader(workspace: Workspace, settings: Settings) -> tuple[Reader, list[ReadyMetric]]:
-    """With the metrics of `SCORES`. Of the settings only their options count, so that no plug-in file is run."""
-    own = Settings(set={"facts": settings.set.get("facts", {})})
-    metric_set = MetricSet(Registry(), workspace, own, "clinical", lambda: "cpu")
-    metrics = [metric_set.ready(name, has_images=False) for name in SCORES]
-    return cast(Reader, metrics[0].metric), metrics
+def open_reader(workspace: Workspace, settings: Settings) -> tuple[Reader, str]:
+    """The reader and its signature. Of the settings only the options of `facts` count, and no plug-in file is run."""
+    [facts] = built_in_metrics(workspace, ["facts"], settings.set)
+    return cast(Reader, facts.metric), facts.signature

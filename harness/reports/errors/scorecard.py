@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any
 
-from ...boards.analysis.comparison import patients_on_boards, run_marks, with_repeats
 from ...boards.analysis.context import Context
+from ...boards.finding import rows_of
 from ...boards.model import Row
 from ...boards.ranking import marked_boards
 from ...boards.statistics.comparing import Difference, compare
@@ -15,8 +15,8 @@ from ...boards.statistics.entries import Entry, patient_numbers
 from ...boards.statistics.ranking import intervals
 from ...boards.uncertainty import entry_of, patient_ids
 from ...console import progress
-from ...data.split import Split
 from ...errors import InputError
+from ...execution.scoring.scorer import built_in_scorer
 from ...execution.settings import Settings
 from ...store.lookup import display_name
 from ...store.runs import Evaluation, Run
@@ -114,13 +114,14 @@ def scorecard_of(
     context = Context(workspace, runs[0], evaluations[0])
     if not context.gold:
         raise InputError(f"The run came without its gold. Score it here: harness score {runs[0].id[:6]} --data DIR")
-    rows, gold = _rows(workspace, runs, evaluations, single), context.gold_captions()
-    reader, metrics = open_reader(workspace, settings)
+    rows = rows_of(workspace, marked_boards(workspace), list(zip(runs, evaluations, strict=True)), single)
+    reader, signature = open_reader(workspace, settings)
+    scorer = built_in_scorer(workspace, SCORES, context.gold_captions(), {"facts": settings.set.get("facts", {})})
     sides = []
     for run, row in zip(runs, rows, strict=True):
-        by_seed = [{each.name: each.score(_captions(seed.run), gold) for each in metrics} for seed in row.seeds]
+        by_seed = [scorer.score(_captions(seed.run, context)) for seed in row.seeds]
         scores = {name: entry_of(row, [each[name] for each in by_seed]) for name in SCORES}
-        sides.append(Side(row, run, scores, (read or {}).get(run.id) or _read(reader, run, gold)))
+        sides.append(Side(row, run, scores, (read or {}).get(run.id) or _read(reader, run, context)))
     tests = _tests(*sides) if len(sides) == 2 else {}
     notes = [note for side in sides for note in _on_run(side)]
     if foreign := sides[0].mistakes.foreign_references:
@@ -129,31 +130,16 @@ def scorecard_of(
         notes.append("With one training seed, p covers only the choice of images.")
     if patients := rows[0].patients:
         notes.append(patients.note)
-    return Scorecard(sides, tests, context, metrics[0].signature, [*notes, CAUTION])
+    return Scorecard(sides, tests, context, signature, [*notes, CAUTION])
 
 
-def _rows(workspace: Workspace, runs: Sequence[Run], evaluations: Sequence[Evaluation], single: bool) -> list[Row]:
-    boards = marked_boards(workspace)
-    rows = [
-        Row(run, evaluation, display_name(run.record), run_marks(workspace, boards, run))
-        for run, evaluation in zip(runs, evaluations, strict=True)
-    ]
-    # Two seeds of one system are compared as they are.
-    if not single and len({run.record.seed_group for run in runs}) == len(runs):
-        rows = [with_repeats(boards, row) for row in rows]
-    patients = patients_on_boards(boards, rows)
-    for row in rows:
-        row.patients = patients
-    return rows
+def _captions(run: Run, context: Context) -> list[str]:
+    return context.as_compared([str(prediction["value"]) for prediction in run.predictions()])
 
 
-def _captions(run: Run) -> list[str]:
-    return [str(prediction["value"]) for prediction in run.predictions()]
-
-
-def _read(reader: Reader, run: Run, gold: Split) -> Mistakes:
-    with progress("Reading the captions", len(gold)) as advance:
-        return Mistakes(reader, _captions(run), gold, advance)
+def _read(reader: Reader, run: Run, context: Context) -> Mistakes:
+    with progress("Reading the captions", run.record.images) as advance:
+        return Mistakes(reader, _captions(run, context), context.gold_captions(), advance)
 
 
 def _tests(first: Side, second: Side) -> dict[str, Difference]:
