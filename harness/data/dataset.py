@@ -134,11 +134,15 @@ class Dataset(StoredSplits):
             }
         return {name: {image_id: texts.get(image_id, "") for image_id in ids} for name, texts in columns.items()}
 
-    def matching_sections(self, split: str, captions: Sequence[str]) -> list[str]:
-        """The predictions as they are compared: of one with headings, only the sections that the gold holds."""
+    def gold_sections(self, split: str) -> tuple[str, ...]:
+        """The sections of a report that the gold holds, where its column is named for them."""
         columns = self.labels(self.stored_in(split), "captions").columns if self.holds(split, "captions") else ()
         sections = set(map(sections_named, columns))
-        if len(sections) != 1 or not (wanted := sections.pop()):
+        return sections.pop() if len(sections) == 1 else ()
+
+    def matching_sections(self, split: str, captions: Sequence[str]) -> list[str]:
+        """The predictions as they are compared: of one with headings, only the sections that the gold holds."""
+        if not (wanted := self.gold_sections(split)):
             return list(captions)
         return [matching_sections(caption, wanted) for caption in captions]
 
