@@ -118,6 +118,8 @@ def _doubt(table: Table, names: list[str], columns: Columns) -> InputError:
         remedy = f"Keep only {columns.header}."
     elif len(set(map(sections_named, sections))) == len(sections) == 2:
         remedy += f" To score the whole report, join its sections: --gold-column {shlex.quote('+'.join(sections))}"
+    elif columns.task is None and len(label_flag_columns(table, names, False)) > 1:
+        remedy += " To read the columns of 1 and 0 as labels, pass --free-labels."
     elif len(alike) > 1:
         remedy += f" Several references an image are given as --gold-column {shlex.quote(','.join(alike))}"
     return InputError(f"{table.where}: any of {quoted(choices, 40)} could be meant. {remedy}")
