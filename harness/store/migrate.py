@@ -37,29 +37,30 @@ from .workspace import Workspace
 Fields = dict[str, Any]
 
 
-def migrate(workspace: Workspace, announce: bool = True) -> None:
-    """Rewrite every record of format 1. One that cannot be written goes into `workspace.migrated_in_memory`."""
+def migrate(workspace: Workspace, announce: bool = True) -> dict[Path, OSError]:
+    """Rewrite every record of format 1. One that cannot be written goes into `workspace.migrated_in_memory`.
+
+    Returns the records that were put off because a file could not be read, each with its error.
+    """
+    put_off: dict[Path, OSError] = {}
     if not _old_records(workspace):
-        return
+        return put_off
     with ExitStack() as held:
         # In a read-only workspace there is no lock to take, and nothing to guard.
         with suppress(OSError):
             held.enter_context(workspace.lock("migration", "upgrading the workspace"))
         migration = _Migration(workspace, held.enter_context(closing(Faults(workspace))))
         for path in _old_records(workspace):
-            # A damaged record stays as it is, and is reported by whatever reads it.
-            with suppress(OSError, *MALFORMED):
+            try:
                 migration.upgrade(path)
-    if announce and migration.has_rewritten:
-        say(
-            f"note: {workspace.root} was upgraded to format {FORMAT}. Ids, scores and models are the same, and the "
-            f"records as they were are in {migration.backup}."
-        )
-    if announce and migration.has_rewritten and migration.has_first_captioner:
-        say(
-            "note: Some runs used the captioner of release 0.1. Their labels now spell out its options, and reach "
-            "them without training. A plain `instructblip` is today's recipe, and would be trained."
-        )
+            except OSError as error:
+                put_off[path] = error
+            except MALFORMED:
+                # A damaged record stays as it is, and is reported by whatever reads it.
+                continue
+    if announce:
+        migration.announce()
+    return put_off
 
 
 def _old_records(workspace: Workspace) -> list[Path]:
@@ -90,8 +91,21 @@ class _Migration:
 
     def __init__(self, workspace: Workspace, faults: Faults) -> None:
         self._workspace, self._faults, self._pins = workspace, faults, Pins(workspace)
-        self.backup = workspace.root / "backup" / "format-1"
-        self.has_rewritten = self.has_first_captioner = False
+        self._backup = workspace.root / "backup" / "format-1"
+        self._has_rewritten = self._has_first_captioner = False
+
+    def announce(self) -> None:
+        if not self._has_rewritten:
+            return
+        say(
+            f"note: {self._workspace.root} was upgraded to format {FORMAT}. Ids, scores and models are the same, and "
+            f"the records as they were are in {self._backup}."
+        )
+        if self._has_first_captioner:
+            say(
+                "note: Some runs used the captioner of release 0.1. Their labels now spell out its options, and reach "
+                "them without training. A plain `instructblip` is today's recipe, and would be trained."
+            )
 
     def upgrade(self, path: Path) -> None:
         fields = read_json(path)
@@ -116,9 +130,9 @@ class _Migration:
                 self._pins.pin(name, text)
             # A rehearsal reads the records of another workspace, and must leave them alone.
             if path.is_relative_to(self._workspace.root):
-                write_atomically(self.backup / path.relative_to(self._workspace.root), path.read_bytes())
+                write_atomically(self._backup / path.relative_to(self._workspace.root), path.read_bytes())
                 write_json(path, {"format": FORMAT} | fields)
-                self.has_rewritten |= path.name in ("run.json", "model.json")
+                self._has_rewritten |= path.name in ("run.json", "model.json")
                 return
         self._workspace.migrated_in_memory[path] = fields
 
@@ -131,7 +145,7 @@ class _Migration:
         has_first_defaults = (fields.get("defaults") or ("0.2" if "unkeyed" in fields else "0.1")) == "0.1"
         label_before = record.label
         spell_out_old_defaults(record, has_first_defaults)
-        self.has_first_captioner |= has_first_defaults and record.label != label_before
+        self._has_first_captioner |= has_first_defaults and record.label != label_before
         return run
 
     def _evaluations(self, folder: Path, fields: Fields) -> list[Evaluation]:

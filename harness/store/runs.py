@@ -148,7 +148,8 @@ def _read_record(path: Path, workspace: Workspace) -> dict[str, Any]:
     if path not in workspace.migrated_in_memory:
         from .migrate import migrate
 
-        migrate(workspace)
+        if error := migrate(workspace).get(path):
+            raise error
     fields = workspace.migrated_in_memory.get(path) or read_json(path)
     if fields["format"] != FORMAT:
         raise ValueError("it could not be migrated")

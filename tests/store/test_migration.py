@@ -170,6 +170,22 @@ def test_a_damaged_run_is_left_as_it_is_and_stops_no_other(cli):
     assert Path("home/runs", second, "scores.json").read_text() == "{"
 
 
+def test_a_failed_read_puts_a_run_off_and_is_no_damage(cli, monkeypatch):
+    [wrong] = unpack("0.3")["wrong"]
+    read_bytes = Path.read_bytes
+
+    def fail(path):
+        if path.parts[-2:] == (wrong, "predictions.jsonl"):
+            raise OSError(errno.EIO, "Input/output error", str(path))
+        return read_bytes(path)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "read_bytes", fail)
+        said = cli("runs").err
+    assert "Input/output error" in said and "damaged" not in said
+    assert [row["run"] for row in cli("runs", "refresh", "--dry-run", "--json").json] == [wrong]
+
+
 def open_and_die(home, at_change):
     changes = iter(range(at_change))
 
