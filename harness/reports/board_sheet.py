@@ -85,7 +85,7 @@ def board_sheet(
     keys = _keys(board)
     called = [f"run {each}" for each in short_ids(board.rows)] if "run" in shown else keys[-1].cells
     in_cells = [*(tested[name] for name in shown if name in tested), *(each.places for each in board.subgroups)]
-    signed = [places[row] for places in in_cells for row in board.rows if row in places]
+    signed = [places[row] for places in in_cells for row in board.rows if row in places and places[row].rank != 1]
     sheet = Sheet(
         board.title,
         keys,

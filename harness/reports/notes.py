@@ -121,8 +121,9 @@ def _on_tests(board: Board, columns: Sequence[str]) -> Iterator[Note]:
         yield Note(f"{board.metric} is a total over the split, not a mean of images, so it has no interval or test.")
     if board.subgroups:
         yield Note(
-            f"The columns by {board.by} give {board.metric}, with the number of images in brackets. Their tests are "
-            f"also corrected for the {len(board.subgroups)} subgroups."
+            f"Each subgroup's column gives {board.metric}, and its heading the number of images. A ranked score "
+            f"without a sign is worse than the column's best (p ≤ {LEVEL}, also corrected for the "
+            f"{len(board.subgroups)} subgroups)."
         )
 
 

@@ -52,7 +52,7 @@ def test_every_format_shows_the_direction_and_the_coverage(cli, rates, tmp_path)
     row = next(csv.DictReader(io.StringIO(cli("leaderboard", "--format", "csv").out)))
     assert (row["label"], row["lower_is_better"], row["wrong_side_coverage"]) == ("careful", "wrong_side", "0.5")
     page = shown("html")
-    assert 'data-rising><button type="button">wrong_side↓' in page and "0.4000 (75%)" in page
+    assert re.search(r"data-rising[^>]*>\s*<button[^>]*>wrong_side↓", page) and "0.4000 (75%)" in page
     assert re.findall(r'class="(better|worse)">(.)', page)[:2] == [("better", "-")] * 2
     assert "lower is better covers 50% of the images" in flat(cli("show", "careful"))
 

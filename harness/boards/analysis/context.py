@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import redirect_stderr
+from contextlib import redirect_stderr, suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
@@ -130,12 +130,14 @@ class Context:
 
     @cached_property
     def dataset(self) -> Dataset | None:
-        try:
-            # How the data is read was said when the run was scored.
-            with redirect_stderr(io.StringIO()):
-                return reopen(self._folder, self._split, self._arguments, self._workspace) if self._folder else None
-        except (InputError, OSError):
+        if not self._folder:
             return None
+        dataset = None
+        # Opening it repeats notes that were given when the run was scored.
+        with suppress(InputError, OSError), redirect_stderr(io.StringIO()):
+            dataset = reopen(self._folder, self._split, self._arguments, self._workspace)
+            dataset.split(self._split, self._task)
+        return dataset
 
     def _from_dataset(self, read: Callable[[Dataset], T]) -> T | None:
         try:

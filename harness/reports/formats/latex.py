@@ -4,14 +4,15 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from ...boards.model import Board, Note, Row
+from ...boards.model import LEVEL, Board, Note, Row
 from ...boards.uncertainty import Uncertainty
 from ...console import warn
 from ...data.files.problems import some
-from ..board_sheet import Layout, board_sheet, contenders, usual_columns
+from ..board_sheet import Layout, Places, board_sheet, contenders, usual_columns
+from ..names import usual_name
 from ..sheet import Column, Sheet
 from ..text import one_line, without_folders, wrap_name
 
@@ -70,12 +71,24 @@ def paper_sheet(board: Board, layout: Layout, uncertainty: Uncertainty, rows: Se
     shown = replace(board, rows=list(rows or board.rows))
     sheets = (board_sheet(shown, each, layout.digits, for_readers=True, tested=tested) for each in choices)
     sheet = min(sheets, key=lambda each: len(_panels(each)))
+    sheet.notes += _on_tested_columns(tested)
     if layout.columns is None:
         empty = {
             name: why for row in shown.rows for name, why in row.evaluation.unavailable.items() if name in left_out
         }
         sheet.notes += [Note("", f"{name} is left out. {why}") for name, why in empty.items()]
     return sheet
+
+
+def _on_tested_columns(tested: Mapping[str, Places]) -> list[Note]:
+    with_rivals = {name: places for name, places in tested.items() if len(places) > 1}
+    untested = [
+        usual_name(name) for name, places in with_rivals.items() if all(each.p is None for each in places.values())
+    ]
+    if len(untested) == len(with_rivals):
+        return []
+    fact = f"Bold is the best of its column, and a ranked score without a sign is worse (corrected p ≤ {LEVEL})."
+    return [Note(f"{fact} There is no test of {some(untested)}." if untested else fact)]
 
 
 def to_latex(sheets: Sequence[Sheet]) -> str:
