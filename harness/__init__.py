@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from . import toolkit
     from .api.auditing import audit
     from .api.boards import compare, latex, leaderboard, plot, predictions
+    from .api.datasets import dataset
     from .api.error_report import error_report
     from .api.evaluating import evaluate
     from .api.scoring import score, score_concepts, score_texts
@@ -53,6 +54,7 @@ __all__ = [
     "audit",
     "check",
     "compare",
+    "dataset",
     "error_report",
     "evaluate",
     "label_scores",
@@ -77,6 +79,7 @@ _HOMES = {
     "api.evaluating": "evaluate",
     "api.auditing": "audit",
     "api.submitting": "check submit",
+    "api.datasets": "dataset",
     "api.error_report": "error_report",
     "api.scoring": "score score_concepts score_texts",
     "api.boards": "compare latex leaderboard plot predictions",
