@@ -68,7 +68,7 @@ def fill(folder: Path, runs: int, images: int) -> list[str]:
     ]
 
 
-def measure(runs: int, images: int) -> dict[str, tuple[float, float]]:
+def measure(runs: int, images: int, with_errors: bool) -> dict[str, tuple[float, float]]:
     """The seconds waited and the server's processor seconds, by step; and twice its peak memory in MB."""
     with tempfile.TemporaryDirectory() as folder:
         os.environ["HARNESS_HOME"] = f"{folder}/home"
@@ -94,7 +94,8 @@ def measure(runs: int, images: int) -> dict[str, tuple[float, float]]:
                 viewer = Viewer(int(port), token)
                 viewer.page("/")
                 figures["from the command to the first page"] = time.perf_counter() - started, processor_seconds()
-                step("rank and test by another metric", lambda: viewer.page("/", metric="cider"))
+                step("sort by another metric", lambda: viewer.request(viewer.address("/", metric="cider")))
+                step("and then until its tests show", lambda: viewer.page("/", metric="cider"))
                 step("open the images", images_with())
                 step("order by score", images_with(order="worst"))
                 step("order by gap", images_with(order="gap"))
@@ -103,9 +104,10 @@ def measure(runs: int, images: int) -> dict[str, tuple[float, float]]:
                 step("filter by modality", images_with(modality="CT"))
                 step("filter by concept", images_with(concept="C0024485", order="gap"))
                 step("tick two other systems", images_with(system=ids[-2:], order="gap", text="cyst"))
-                step("read two runs for errors, once", images_with(error="mistake|wrong_modality"))
-                step("filter by error", images_with(error="mistake|wrong_side"))
                 step("tick every system", images_with(system=ids, text="cyst"))
+                if with_errors:
+                    step("finish reading a run for errors", images_with(system=ids[0], error="mistake|wrong_modality"))
+                    step("filter by error", images_with(system=ids[0], error="mistake|wrong_side"))
                 kilobytes = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
                 return figures | {"peak memory in MB": (kilobytes * 1024 / 1e6,) * 2}
             finally:
@@ -117,9 +119,11 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=20)
     parser.add_argument("--images", type=int, default=17_000)
     parser.add_argument("--times", type=int, default=10)
+    parser.add_argument("--no-errors", action="store_true", help="Leave out the filter by error, which takes longest.")
     arguments = parser.parse_args()
-    usual = measure(arguments.runs, arguments.images)
-    larger = measure(arguments.runs, arguments.images * arguments.times) if arguments.times > 1 else {}
+    with_errors = not arguments.no_errors
+    usual = measure(arguments.runs, arguments.images, with_errors)
+    larger = measure(arguments.runs, arguments.images * arguments.times, with_errors) if arguments.times > 1 else {}
     print(f"{arguments.runs} runs × {arguments.images:,} images".ljust(38), "  waited", "processor", end="")
     print(f"  growth at {arguments.times}× the images" if larger else "")
     for name, (wall, processor) in usual.items():

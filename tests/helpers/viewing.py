@@ -38,9 +38,9 @@ class Viewer:
             connection.close()
 
     def follow(self, address):
-        """The page, once the captions that it needs are read."""
-        while (answer := self.request(html.unescape(address)))[0] == 202:
-            time.sleep(0.1)
+        """The page, once the work that it waits for is done."""
+        while re.search(rb"<body[^>]* data-waits", (answer := self.request(html.unescape(address)))[1]):
+            time.sleep(0.3)
         assert answer[0] == 200, answer[1].decode().partition("</header>")[2]
         return answer[1].decode()
 

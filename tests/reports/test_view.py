@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import sys
+import threading
 from pathlib import Path
 from statistics import fmean
 
@@ -19,6 +20,9 @@ from stored_runs import noisy, pooled, store, store_seeds, write_dataset, write_
 from viewing import Viewer, count_on, ids_on, scores_on, viewing
 
 import harness
+from harness.data.dataset import Dataset
+from harness.reports.viewer.background import Task
+from harness.store.workspace import Workspace
 
 CT, MRI = "C0040405", "C0024485"
 
@@ -152,6 +156,19 @@ def test_sorting_by_a_metric_ranks_and_tests_by_it(viewer):
     assert "cider minus the column" in viewer.page("/breakdown", metric="cider")
 
 
+def test_a_slow_test_or_reading_does_not_hold_up_the_page(viewer, monkeypatch):
+    store("a", {"rouge1": noisy(0.3), "cider": noisy(0.1)})
+    b = store("b", {"rouge1": noisy(0.2), "cider": noisy(0.2)})
+    viewer.page("/")
+    may_run, run = threading.Event(), Task._run
+    monkeypatch.setattr(Task, "_run", lambda *arguments: may_run.wait() and run(*arguments))
+    page = viewer.request(viewer.address("/", metric="cider"))[1].decode()
+    assert re.search(r'id="row-(\w+)"', page)[1] == b and "Testing by cider" in page and "randomisation" not in page
+    assert viewer.request(viewer.address("/errors"))[0] == 202
+    may_run.set()
+    assert "test of cider" in viewer.page("/", metric="cider") and "Scorecard" in viewer.page("/errors")
+
+
 def linked_counts(page):
     return re.findall(r'<a href="(/images[^"]*error=[^"]*)">(\d+)</a>', page)
 
@@ -167,6 +184,8 @@ def test_every_count_of_the_errors_page_leads_to_that_many_images(cli, viewer):
     worst = cli("errors", careless, "--json").json["runs"][0]["mistakes"]["wrong_side"]["worst"]
     page = viewer.page(system=careless, error="mistake|wrong_side", order="mistakes")
     assert ids_on(page)[: len(worst)] == [example["id"] for example in worst]
+    with viewing() as again:
+        assert linked_counts(again.page("/errors", system=[careless, careful])) == links
 
 
 def test_a_taggers_wrong_and_missed_concepts_are_marked_and_lead_to_their_images(viewer):
@@ -189,7 +208,7 @@ def test_without_its_images_it_says_so_and_shows_the_text(cli, viewer, lost, tol
 
 def test_a_dicom_with_burned_in_text_is_shown_only_with_the_flag(shared, viewer, tmp_path):
     table = shutil.copytree(shared / "cases/0cf881e/burned-in-dicom", tmp_path / "data") / "studies.csv"
-    ids = list(harness.dataset(table).test.ids)
+    ids = list(Dataset(table, Workspace()).split("test").ids)
     store("a", {"rouge1": [0.5] * len(ids)}, image_ids=ids, dataset_path=str(table))
     address = first_picture(viewer.page())
     assert all(b"--allow-burned-in" in viewer.request(address + size)[1] for size in ("", "&size=full"))

@@ -6,19 +6,20 @@ from concurrent.futures import Future, wait
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+Advance = Callable[[int], None]
 _PATIENCE_SECONDS = 0.25
 
 
 class Task(Generic[T]):
     """Starts `work` at once in a thread, and gives it a function to report its steps to."""
 
-    def __init__(self, work: Callable[[Callable[[int], None]], T], steps: int) -> None:
+    def __init__(self, work: Callable[[Advance], T], steps: int = 1) -> None:
         self.future: Future[T] = Future()
         self.steps, self.steps_done = steps, 0
         # A daemon, so that Ctrl-C need not wait for it.
         threading.Thread(target=self._run, args=[work], daemon=True).start()
 
-    def _run(self, work: Callable[[Callable[[int], None]], T]) -> None:
+    def _run(self, work: Callable[[Advance], T]) -> None:
         try:
             self.future.set_result(work(self._advance))
         except Exception as error:

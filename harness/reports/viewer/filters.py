@@ -9,7 +9,6 @@ import numpy as np
 
 from ...boards.analysis.subgroups import subgroups_of
 from ...boards.model import Row
-from ...data.files.values import Label
 from ...errors import InputError
 from ..pages.examples import Examples
 from .address import Address
@@ -94,23 +93,24 @@ class Filters:
                 return {}
 
         _ = self._stored_facets
-        wait_a_moment([task := Task(group, 1)])
+        wait_a_moment([task := Task(group)])
         return task
 
     def _texts(self, place: str, rows: Sequence[Row]) -> Iterator[list[str]]:
-        examples = self.examples
+        examples, context = self.examples, self.examples.context
         if place not in ("gold", "predictions"):
-            yield self._prepared("ids", ([image_id] for image_id in examples.ids))
+            yield self._prepared("ids", examples.ids)
         if place != "predictions":
-            yield self._prepared("gold", map(examples.context.references, examples.ids))
+            yield self._prepared(
+                "gold", (" | ".join(map(context.as_text, context.references(i))) for i in examples.ids)
+            )
         if place != "gold":
             for row in rows:
-                yield self._prepared(row.run.id, ([value] for value in examples.predictions(row)))
+                yield self._prepared(row.run.id, map(context.as_text, examples.predictions(row)))
 
-    def _prepared(self, key: str, labels: Iterable[list[Label]]) -> list[str]:
+    def _prepared(self, key: str, texts: Iterable[str]) -> list[str]:
         if key not in self._searched:
-            as_text = self.examples.context.as_text
-            self._searched[key] = ["\n".join(_searchable(as_text(label)) for label in each) for each in labels]
+            self._searched[key] = list(map(_searchable, texts))
         return self._searched[key]
 
 

@@ -25,7 +25,6 @@ from .filters import TEXT_PLACES, Filters
 from .readings import Key, Readings
 
 PAGE_SIZE = 24
-_READ_AHEAD = 2
 _CONCEPT_ERRORS = {"wrong": "a wrong concept", "missed": "a missed concept"}
 _FINDING_ERRORS = {
     "stated": "says {}",
@@ -94,8 +93,8 @@ class ImagesPage:
         is_marked = self.has_gold and examples.board.task == "captions"
         names = {row: self._choice.names[row] for row in rows}
         cards = cards_of(examples, positions, names, metric, readings.reader if is_marked else None)
-        for row in rows[:_READ_AHEAD] if is_marked else ():
-            readings.start(examples, row)
+        if is_marked:
+            readings.read_ahead(examples, rows[:2])
         gaps = examples.gaps(rows[0], rows[1], metric)[positions] if len(rows) > 1 else [math.nan] * len(cards)
         return [
             Shown(card, place, len(views_of(examples.context, card.id)), _signed(gap))

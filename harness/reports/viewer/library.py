@@ -10,6 +10,7 @@ from ...disk.writing import digest
 from ...errors import InputError
 from ...store.workspace import Workspace
 from ..pages.examples import Examples
+from .background import Task, wait_a_moment
 from .filters import Filters
 
 _BOARDS_KEPT = 3
@@ -28,6 +29,7 @@ class Library:
         self.boards: dict[str, Board] = {}
         self.stamp = ""
         self._opened: dict[str, Filters] = {}
+        self._ranking: dict[tuple[str, str], Task[Board]] = {}
 
     def present_stamp(self) -> str:
         """It changes whenever a run is added, removed, renamed or scored."""
@@ -41,7 +43,7 @@ class Library:
     def refresh(self) -> None:
         if (stamp := self.present_stamp()) != self.stamp:
             self.boards = {key_of(board): board for board in marked_boards(self.workspace)}
-            self.stamp, self._opened = stamp, {}
+            self.stamp, self._opened, self._ranking = stamp, {}, {}
 
     def latest(self) -> str:
         """The key of the board that was last added to."""
@@ -56,6 +58,13 @@ class Library:
                 if key_of(ranked) == key:
                     return ranked
         raise InputError("This board is no longer in the workspace, or none of its runs can be read. Choose another.")
+
+    def ranked_soon(self, key: str, metric: str) -> Board | None:
+        """`ranked`, or None while the tests are still at work in the background."""
+        if (key, metric) not in self._ranking:
+            self._ranking[key, metric] = Task(lambda _: self.ranked(key, metric))
+        wait_a_moment([task := self._ranking[key, metric]])
+        return self._ranking.pop((key, metric)).future.result() if task.future.done() else None
 
     def opened(self, key: str) -> Filters:
         """The board's images. Only those of the last few boards stay in memory."""

@@ -1,15 +1,10 @@
 """The viewer's pages and pictures, each made from its address."""
 
-import json
 import threading
 from collections.abc import Callable
-from dataclasses import replace
 from functools import lru_cache
 from typing import NamedTuple
 
-from ...boards.analysis.standing import commands_of
-from ...boards.model import Row
-from ...boards.uncertainty import Uncertainty
 from ...data.images.burned_in import has_burned_in_text
 from ...errors import HarnessError, InputError
 from ...execution.settings import Settings
@@ -18,10 +13,11 @@ from ..errors.printing import Behind
 from ..pages.breakdown import Breakdown
 from ..pages.examples import Examples
 from ..pages.rendering import render
-from ..pages.table import SortableColumn, Table
+from ..pages.table import Table
 from ..pictures import jpeg_of, png_of
 from .address import Address
-from .background import Unfinished, wait_a_moment
+from .background import Task, Unfinished, wait_a_moment
+from .board import BoardPage
 from .choice import Choice
 from .errors import errors_of
 from .images import ImagesPage, views_of
@@ -83,19 +79,11 @@ class Site:
         return render(template, address=address, library=self.library, tabs=TABS, **values)
 
     def _board(self, address: Address) -> str:
-        board = self.library.ranked(address.get("board"), address.get("metric"))
-        table, choice = Table(board, Uncertainty(self.library.workspace)), Choice(board, address)
-        address = choice.address
-        table.sort(address.get("sort") or table.sorted_by, reverse=bool(address.get("reverse")))
-
-        def sort_link(column: SortableColumn) -> Address:
-            turns_round = column.key == table.sorted_by and not address.get("reverse")
-            if column.is_metric and column.key in board.measured:
-                return address.but(metric=column.key, sort=None, reverse="yes" if turns_round else None)
-            return address.but(sort=column.key, reverse="yes" if turns_round else None)
-
-        live = {"sort_link": sort_link, "details": _details_of}
-        return self._render("view_board.html", address, table=table, choice=choice, live=live)
+        page, filters = BoardPage(self.library, address), self.library.opened(address.get("board"))
+        html = self._render("view_board.html", page.choice.address, table=page.table, choice=page.choice, live=page)
+        # What the Images page needs is read while the user looks at the board.
+        Task(lambda _: (filters.facets, self._readings.reader))
+        return html
 
     def _images(self, address: Address) -> str:
         filters = self.library.opened(address.get("board"))
@@ -147,25 +135,6 @@ class Site:
         if has_burned_in_text(image) and not self._allow_burned_in:
             return _placeholder("Text is burned into this DICOM.", "harness view --allow-burned-in", 200)
         return Reply(png_of(image), 200, "image/png") if is_whole else Reply(jpeg_of(image), 200, "image/jpeg")
-
-
-def _details_of(row: Row) -> dict[str, list[tuple[str, str]]]:
-    """What a row opens: named values under headings."""
-    record, on_this_board = row.run.record, replace(row.run, evaluations=[row.evaluation])
-    about = [
-        ("id", ", ".join(seed.run.id for seed in row.seeds)),
-        ("made", f"{record.created[:16]} UTC".replace("T", " ", 1)),
-    ]
-    return {
-        "Run": [*about, *row.marks.items()],
-        "Options": [(name, _spelled(value)) for name, value in record.options.items()],
-        "Lineage": [(part.system, f"{part.label} (key {part.key[:12]})") for part in record.lineage],
-        "Command": [("", command) for command in commands_of(on_this_board)],
-    }
-
-
-def _spelled(value: object) -> str:
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def _placeholder(first_line: str, second_line: str, status: int) -> Reply:
