@@ -52,6 +52,14 @@ class F1(harness.Metric):
     task = "concepts"
     version = "1"
 
+    def check_gold(self, references: harness.Split) -> None:
+        labels = {label for row in references.concepts for label in row}
+        if len(labels) == 1 and not all(references.concepts) and not _CUI.fullmatch(min(labels).upper()):
+            raise harness.Unavailable(
+                f"The gold has the one label {min(labels)}, and the mean of each image's F1 would be the accuracy. "
+                "Give --metrics label_f1,label_precision,label_recall."
+            )
+
     def score(self, candidates: Sequence[Sequence[str]], references: harness.Split) -> harness.Scores:
         predicted, gold = _predicted_sets(candidates, references.ids), _as_sets(references.concepts)
         notes = []

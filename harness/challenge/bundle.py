@@ -46,7 +46,9 @@ def write_bundle(challenge: Challenge, out: Path, metrics: Sequence[str] | None)
         warn(f"Codabench will rank by {names[0]}, and the folder ranks by {in_contest[0]}.")
     parts: list[Part] = ["public", "private"] if challenge.deadline else ["public"]
     with Job(challenge.settings.model_copy(update={"metrics": names})) as job:
-        check_output(out, job.workspace, [job.dataset, challenge.entries, *challenge.rules.plugin])
+        check_output(
+            out, job.workspace, [job.dataset, challenge.settings_file, challenge.private, *challenge.rules.plugin]
+        )
         check_output(out, Workspace(load_settings().home))
         refuse_unfit({name: job.metric_set(challenge.rules.protocol).instance(name) for name in names})
         scorers = [PartScores(challenge, job, part) for part in parts]

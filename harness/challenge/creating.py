@@ -16,6 +16,7 @@ from ..data.split import Split
 from ..disk.writing import digest, write_atomically
 from ..errors import InputError, Unavailable
 from ..execution.job import Job
+from ..execution.settings import load_settings
 from ..plugins.options import checkpoints_of
 from .folder import SETTINGS_FILE, SHARED_FOLDERS, Challenge, Draw, checked_rules, utc_now, write_record
 from .publishing import render
@@ -25,12 +26,14 @@ _FEWEST_OF_A_PART = 2
 
 
 def create(
-    root: Path, job: Job, *, task: str, title: str | None, public: float, quota: int, deadline: str | None
+    root: Path, *, task: str, public: float, quota: int, title: str = "", deadline: str = "", **flags: object
 ) -> Challenge:
+    """Make a contest's folder. The further `flags` choose its data and metrics."""
     for name in (SETTINGS_FILE, "private", *SHARED_FOLDERS):
         if name != "inbox" and (root / name).exists():
             raise InputError(f"{root / name} exists already. Give the contest a new folder.")
     check_task(task)
+    job = Job(load_settings(**flags))
     settings, dataset = job.settings, job.dataset
     split = dataset.split(settings.split, task)
     getattr(split, task)

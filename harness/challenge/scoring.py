@@ -12,9 +12,9 @@ from ..console import warn
 from ..data.files.values import Label
 from ..data.split import Split, field_digest, has, subset
 from ..disk.writing import digest, digest_bytes, json_lines, parse_json_lines, write_atomically
-from ..errors import InputError
+from ..errors import InputError, Unavailable
 from ..execution.job import Job
-from ..execution.scoring.metric_set import ReadyMetric, total_of
+from ..execution.scoring.metric_set import MetricSet, ReadyMetric, total_of
 from ..execution.scoring.scorer import Scorer
 from ..plugins.metric import Scores
 from .folder import MOST_MEGABYTES, Challenge, Part
@@ -29,10 +29,13 @@ class PartScores:
     """The scores on the public or the private images. Making one checks the labels, and that every metric can run."""
 
     def __init__(self, challenge: Challenge, job: Job, part: Part) -> None:
-        self.challenge, self.part, self.spelled = challenge, part, job.dataset.spelled
+        self.challenge, self.part, self._dataset = challenge, part, job.dataset
         task, whole = challenge.draw.task, job.split(challenge.draw.task)
+        # A reference may have become blank since the draw.
+        blank = set(job.dataset.without_reference(whole.name) if task == "captions" else ())
+        ids = [image_id for image_id in challenge.ids_of(part) if image_id not in blank]
         # Not a slice of the whole split, through which idf and the like would see the other part's labels.
-        self.split = Split(part, challenge.ids_of(part), lambda field, ids: getattr(subset(whole, ids), field))
+        self.split = Split(part, ids, lambda field, ids: getattr(subset(whole, ids), field))
         if not self.split.ids:
             raise InputError(f"{challenge.settings_file}: left_out_images leaves the {part} part empty. Shorten it.")
         try:
@@ -40,7 +43,8 @@ class PartScores:
         except InputError as error:
             remedy = f"Or list the images without labels under left_out_images in {challenge.settings_file}."
             raise InputError(f"{error}\n{remedy}") from None
-        self.scorer = Scorer(job.metric_set(challenge.rules.protocol), task, self.split)
+        metric_set = job.metric_set(challenge.rules.protocol)
+        self.scorer = Scorer(metric_set, task, self.split, names=_suited(metric_set, metric_set.names(task), whole))
         self.metrics = self.scorer.metrics
         self._folders: dict[str, Path] = {}
         self._totals: dict[str, dict[str, float | None]] = {}
@@ -65,6 +69,12 @@ class PartScores:
 
     def key(self, ready: ReadyMetric) -> str:
         return digest(self.labels, ready.code)[:24]
+
+    def compared(self, predictions: list[Any]) -> list[Any]:
+        """The predictions as the metrics see them, which is as under `harness score`."""
+        if self.challenge.draw.task == "captions":
+            return self._dataset.matching_sections(self.challenge.rules.split, predictions)
+        return [list(dict.fromkeys(map(self._dataset.spelled, concepts))) for concepts in predictions]
 
     def folder(self, ready: ReadyMetric) -> Path:
         """Where the metric's scores lie, in a file for each set of predictions."""
@@ -99,6 +109,18 @@ class PartScores:
         return unscored
 
 
+def _suited(metric_set: MetricSet, names: Sequence[str], gold: Split) -> list[str]:
+    """The labels may cease to suit a metric. That must not stop the contest, unless it is the one that ranks."""
+    suited = list(names[:1])
+    for name in names[1:]:
+        try:
+            metric_set.instance(name).check_gold(gold)
+            suited.append(name)
+        except Unavailable as error:
+            warn(f"{name} is left out of the contest. {error}")
+    return suited
+
+
 class _StoredEntry:
     """A team's file as an entry of a `Scorer`."""
 
@@ -114,8 +136,7 @@ class _StoredEntry:
                 raise InputError(f"{copy} is missing or has changed. Restore it.")
             # A limit that was lowered since must not undo an entry.
             values, _ = read_entry(copy, arrival.name, replace(challenge.expected, max_megabytes=MOST_MEGABYTES))
-            rows, spelled = [values[image_id] for image_id in self._part.split.ids], self._part.spelled
-            self._candidates = [row if isinstance(row, str) else list(dict.fromkeys(map(spelled, row))) for row in rows]
+            self._candidates = self._part.compared([values[image_id] for image_id in self._part.split.ids])
         return self._candidates
 
     def has(self, ready: ReadyMetric) -> bool:

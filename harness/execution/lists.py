@@ -4,7 +4,6 @@ import os
 import threading
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping, Sequence, Set
-from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, cast
@@ -63,19 +62,12 @@ class _Stamps(Fingerprints):
         return [f"{path} {file.st_size} {file.st_mtime_ns} {file.st_ctime_ns}" for path, file in files.items()]
 
 
-@dataclass
-class _Memory:
-    """What stands for a workspace. Nothing is written to its folders but a served model's replies."""
-
-    cache: Cache
-    caches: Path
-    fingerprints: Fingerprints
-
-
 @lru_cache(maxsize=1)
-def _memory(home: Path) -> _Memory:
+def _memory(home: Path) -> Workspace:
+    """The workspace with its caches in memory. Only a served model's replies, which are paid for, reach the disk."""
     workspace = Workspace(home)
-    return _Memory(MemoryCache(workspace, _CACHE_BYTES), workspace.caches / "memory", _Stamps(Path()))
+    workspace.cache, workspace.fingerprints = MemoryCache(workspace, _CACHE_BYTES), _Stamps(Path())
+    return workspace
 
 
 @lru_cache(maxsize=4)

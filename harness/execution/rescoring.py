@@ -19,8 +19,8 @@ from .job import Job, Outcome
 from .settings import load_settings
 
 
-def runs_among(words: Sequence[Path], given: Mapping[str, Any]) -> list[Run]:
-    """The stored runs that the words name, with their repeats. None if the words are files, or meant to be."""
+def runs_among(words: Sequence[Path], given: Mapping[str, Any], with_repeats: bool) -> list[Run]:
+    """The stored runs that the words name. None if the words are files, or meant to be."""
     if any(os.path.exists(word) for word in words):
         return []
     workspace, split = Workspace(load_settings(home=given.get("home")).home), given.get("split")
@@ -28,7 +28,7 @@ def runs_among(words: Sequence[Path], given: Mapping[str, Any]) -> list[Run]:
         matches = [find_runs(workspace, str(word), split) for word in words]
     except InputError:
         return []
-    every = list_runs(workspace, quiet=True)
+    every = list_runs(workspace, quiet=True) if with_repeats else []
     named = [only_run(found, str(word)) for found, word in zip(matches, words, strict=True)]
     return list({run.id: run for each in named for run in repeats_of(every, each)}.values())
 

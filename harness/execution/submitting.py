@@ -1,66 +1,89 @@
-"""`harness submit`: from a stored run or a run file to the file that is sent."""
+"""From predictions to the file that is sent to the organizers, and checking such a file."""
 
-import os
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..console import say, warn
+from ..console import printable, say, warn
 from ..data.dataset import BARE, Dataset, open_dataset
-from ..data.files.labels import LabelFile, value_problem
+from ..data.files.labels import LabelFile, check_task, value_problem
 from ..data.files.problems import counted, some
+from ..data.files.submissions.checking import check_submission
 from ..data.files.submissions.editions import MEMBER, STATING_AN_EDITION, choose_edition
 from ..data.files.submissions.writing import submission_bytes
+from ..data.files.thinking import answer_in, has_thinking
 from ..data.gold_file import GOLD
 from ..data.run_file import Reading, match_to_split, warn_if_gold
 from ..disk.writing import digest, write_output
 from ..errors import InputError
-from ..store.given_names import MAX_NAME
-from ..store.lookup import find_runs, only_run, runs_named
+from ..store.lookup import find_runs, only_run
+from ..store.outputs import check_output
 from ..store.records import SubmissionForm
-from ..store.runs import Run, list_runs
+from ..store.runs import Run
 from ..store.workspace import Workspace
-from .settings import load_settings
+from .settings import Settings, load_settings
 
 _SUBMITTED_SPLITS = ("test", BARE)
 
 
-def submit(
-    source: str,
-    out: Path | None,
-    data: str | None,
-    split: str | None,
-    images: str | None,
-    protocol: str | None,
-    reading: Reading,
-) -> tuple[str, Run | None]:
-    """Write the submission. Returns a description of it, and the stored run that it is of."""
-    settings = load_settings(data=data, split=split, images=images)
-    workspace = Workspace(settings.home)
-    path, run, form, dataset = Path(source).expanduser(), None, None, None
-    if _is_file(source, workspace):
-        dataset, split = open_dataset(settings.data, workspace, settings.images), settings.split
-        labels = reading.labels(path, dataset, split)
-    else:
-        run = _chosen_run(workspace, source, split, images)
-        labels, split = _predictions(run, reading), run.record.split
-        form = None if data or images else _imported_form(run)
-        if form is None:
-            images = images or run.record.environment.get("images_path")
-            dataset = open_dataset(data or _dataset_of(run, workspace) or settings.data, workspace, images)
-    if dataset:
+@dataclass(frozen=True)
+class Destination:
+    """What a submission is for, as far as the user said it."""
+
+    data: str | None = None
+    split: str | None = None
+    images: str | None = None
+    protocol: str | None = None
+    home: str | None = None
+
+    @property
+    def settings(self) -> Settings:
+        return load_settings(data=self.data, split=self.split, images=self.images, home=self.home)
+
+
+@dataclass(frozen=True)
+class Submission:
+    """A file for the organizers. It serves wherever a path does."""
+
+    path: Path
+    task: str
+    images: int
+    """How many it has a row for."""
+    destination: Destination
+    description: str
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __repr__(self) -> str:
+        return printable(self.description)
+
+
+def write_submission(
+    source: object, out: Path | None, destination: Destination, reading: Reading, folder: Path = Path()
+) -> Submission:
+    """`source` is a stored run, a run file's `Path`, or predictions in memory. Without `out`, it goes to `folder`."""
+    settings = destination.settings
+    workspace, run = Workspace(settings.home), source if isinstance(source, Run) else None
+    data, split, images, form = settings.data, settings.split, settings.images, None
+    if run:
+        split, images = run.record.split, destination.images or run.record.environment.get("images_path")
+        labels = _predictions(run, reading)
+        form = None if destination.data or destination.images else _imported_form(run)
+        data = None if form else destination.data or _dataset_of(run, workspace) or data
+    dataset = None
+    if form is None:
+        dataset = open_dataset(data, workspace, images)
+        labels = labels if run else reading.labels(source, dataset, split)
         form = _form(dataset, split, labels.task)
-        match_to_split(labels, dataset, split, form.ids, reading.allow_missing)
-        warn_if_gold(source, labels.values, dataset.split(split, labels.task), labels.task)
-    assert form is not None
+        missing = match_to_split(labels, dataset, split, form.ids, reading.allow_missing).missing
+        warn_if_gold(run.id if run else str(labels.path), labels.values, dataset.split(split, labels.task), labels.task)
+    elif (missing := len(set(form.ids) - labels.values.keys())) and not reading.allow_missing:
+        raise InputError(f"The run lacks {counted(missing, 'prediction')}. --allow-missing sends them empty.")
     values = {image_id: labels.values.get(image_id, "" if labels.task == "captions" else []) for image_id in form.ids}
-    missing = sum(image_id not in labels.values for image_id in form.ids)
-    if missing and not reading.allow_missing:
-        raise InputError(
-            f"{source} has no prediction for {counted(missing, 'image')}. --allow-missing sends them empty."
-        )
-    edition = choose_edition(protocol, settings.protocol, form.protocol)
-    out = out or Path("submission.zip" if edition.strict else MEMBER)
-    _check_destination(out, [labels.path, *(dataset.layout.files if dataset else [])])
+    edition = choose_edition(destination.protocol, settings.protocol, form.protocol)
+    out = out or folder / ("submission.zip" if edition.strict else MEMBER)
+    check_output(out, workspace, [labels.path, dataset])
     zipped = out.suffix.lower() == ".zip"
     write_output(out, submission_bytes(values, labels.task, edition, zipped))
     if missing:
@@ -76,30 +99,50 @@ def submit(
         wanted = f"a zip that holds only {MEMBER}" if edition.strict else "the CSV file itself"
         say(f"note: {edition.name} takes {wanted}. The ending of --out, .zip or .csv, chooses.")
     lines = [f"Wrote {out}: {labels.task} for the {counted(len(values), 'image')} of {form.title}, as {edition.name}."]
-    if edition.name not in (protocol, settings.protocol, form.protocol):
+    if edition.name not in (destination.protocol, settings.protocol, form.protocol):
         lines.append(f"The dataset states no edition, so the latest was assumed. {STATING_AN_EDITION}")
     if run and run.evaluations and all(each.protocol != edition.name for each in run.evaluations):
-        lines.append(
-            f"The run was scored under {run.evaluations[-1].protocol}, whose metrics are not {edition.name}'s."
-        )
-    return "\n".join(lines), run
+        scored_under = run.evaluations[-1].protocol
+        lines.append(f"The run was scored under {scored_under}, whose metrics are not {edition.name}'s.")
+    settled = Destination(data, split, images if split == BARE else None, edition.name, destination.home)
+    return Submission(out, labels.task, len(values), settled, "\n".join(lines))
 
 
-def _is_file(source: str, workspace: Workspace) -> bool:
-    path = Path(source).expanduser()
-    if len(source) <= MAX_NAME and not path.is_file() and runs_named(list_runs(workspace, quiet=True), source):
-        return False
-    return os.path.exists(path) or (path.suffix[1:].isalpha() and "(" not in source)
+def checked_submission(path: Path, destination: Destination, task: str | None) -> Submission:
+    """Raises `InputError` with all that breaks the organizers' rules."""
+    check_task(task)
+    settings = destination.settings
+    dataset = open_dataset(settings.data, Workspace(settings.home), settings.images)
+    edition = choose_edition(destination.protocol, settings.protocol, dataset.stated_protocol(settings.split))
+    verdict = check_submission(path, edition, task, lambda found: dataset.order(settings.split, found))
+    target = dataset.title(settings.split)
+    if verdict.problems:
+        lines = [f"{path}, line {line}: {what}" if line else f"{path}: {what}" for line, what in verdict.summary()]
+        heading = f"{counted(len(verdict.problems), 'problem')} as a {edition.name} submission for {target}."
+        remedy = "`harness submit` rewrites any readable run file in the right form."
+        raise InputError("\n".join([heading, *lines, remedy]))
+    if not edition.strict:
+        say(f"note: {edition.name} needs neither a header nor an order. --protocol clef2026 checks those too.")
+    elif not edition.ordered:
+        say(f"note: {edition.name} needs no order. --protocol clef2026 checks {verdict.order} too.")
+    if edition.strict and not verdict.zipped:
+        say(f"note: {edition.name} takes it as {MEMBER}, alone in a zip.")
+    order = f", in {verdict.order}" if edition.ordered else ""
+    rows = f"{verdict.task} for {verdict.rows:,} images of {target}{order}"
+    description = f"{path} is a valid {edition.name} submission: {rows}."
+    return Submission(path, verdict.task, verdict.rows, replace(destination, protocol=edition.name), description)
 
 
-def _chosen_run(workspace: Workspace, name: str, split: str | None, images: str | None) -> Run:
-    runs = find_runs(workspace, name, BARE if images else split)
+def find_submitted_run(workspace: Workspace, name: str, split: str | None, images: str | None) -> Run:
+    """Of one system's runs on several splits, the one that the organizers expect."""
+    runs = find_runs(workspace, name, split)
     if images:
         folder = str(Path(images).expanduser().resolve())
         runs = [run for run in runs if run.record.environment.get("images_path") == folder] or runs
     sent = [run for run in runs if run.record.split in _SUBMITTED_SPLITS]
-    if len(runs) > 1 and len(sent) == 1 and not split and len({run.record.identity for run in runs}) == 1:
-        say(f"note: {name} was run on several splits. Taking {sent[0].id}, on {sent[0].record.split}.")
+    systems = {run.record.identity if run.record.step is None else name for run in runs}
+    if len(runs) > 1 and len(sent) == 1 and not split and len(systems) == 1:
+        say(f"note: {name} was run on several splits. Taking the run on {sent[0].record.split}.")
         return sent[0]
     return only_run(runs, name)
 
@@ -132,8 +175,8 @@ def _predictions(run: Run, reading: Reading) -> LabelFile:
     record = run.record
     if record.split == GOLD:
         raise InputError(f"{run.id} was scored with --gold, and has no dataset. Submit its run file, with --data.")
-    if reading.column or reading.id_column or reading.by_line:
-        raise InputError(f"{run.id} is a stored run, not a file. Leave out --column, --id-column and --by-line.")
+    if reading.column or reading.id_column or reading.by_line or reading.threshold:
+        raise InputError(f"{run.id} is a stored run. Leave out --column, --id-column, --by-line and --threshold.")
     if reading.task not in (None, record.task):
         raise InputError(f"The run {run.id} has --task {record.task}, not {reading.task}. Choose another: harness runs")
     if not reading.allow_missing and (record.missing or record.limit == record.images):
@@ -145,7 +188,14 @@ def _predictions(run: Run, reading: Reading) -> LabelFile:
         warn(f"The run {run.id} is an oracle: it used the gold labels of {record.split}, so it is not a fair entry.")
     rows = run.predictions()
     lines = {row["id"]: line for line, row in enumerate(rows, 1)}
-    return LabelFile(run.folder / "predictions.jsonl", record.task, {row["id"]: row["value"] for row in rows}, lines)
+    values = {row["id"]: row["value"] for row in rows}
+    if record.task == "captions" and not (reading.keep_thinking or record.options.get("keep_thinking")):
+        answers = {image_id: answer_in(str(text)) for image_id, text in values.items() if has_thinking(str(text))}
+        if answers:
+            say(f"note: The thinking was dropped from {counted(len(answers), 'caption')}. --keep-thinking keeps it.")
+        # A reply that is all thinking is no prediction.
+        values = {image_id: text for image_id, text in (values | answers).items() if text or image_id not in answers}
+    return LabelFile(run.folder / "predictions.jsonl", record.task, values, lines)
 
 
 def _dataset_of(run: Run, workspace: Workspace) -> str | None:
@@ -155,10 +205,3 @@ def _dataset_of(run: Run, workspace: Workspace) -> str | None:
             return None
         raise InputError(f"The run {run.id} was made on {path}, which is gone. Give the dataset's folder with --data.")
     return path
-
-
-def _check_destination(out: Path, inputs: list[Path]) -> None:
-    if out.is_dir():
-        raise InputError(f"{out} is a folder. Give --out a file name, such as submission.zip.")
-    if out.exists() and any(out.samefile(path) for path in inputs):
-        raise InputError(f"Writing {out} would overwrite an input. Choose another name with --out.")

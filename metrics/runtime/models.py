@@ -61,15 +61,11 @@ def loading(path: Path) -> Iterator[None]:
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     try:
-        yield
+        with toolkit.without_remote_code(path):
+            yield
     except (harness.HarnessError, ImportError, MemoryError):
         raise
     except Exception as error:  # each file format's reader has its own errors
-        if "trust_remote_code" in str(error):
-            raise harness.Unavailable(
-                f"The checkpoint {path} needs code of its own, and such code is never run. Give a checkpoint of an "
-                "architecture that transformers has."
-            ) from error
         reason = " ".join(str(error).split())[:300]
         raise harness.Unavailable(
             f"The checkpoint {path} did not load ({type(error).__name__}: {reason}). Check that it is complete "
@@ -90,14 +86,7 @@ def refuse_missing(names: Sequence[str], path: Path) -> None:
 
 
 def read_weights(path: Path) -> dict[str, Any]:
-    """A safetensors or torch file. No code in it is run."""
-    import torch
-
-    if path.suffix == ".safetensors":
-        from safetensors.torch import load_file
-
-        return load_file(path)
-    return torch.load(path, map_location="cpu", weights_only=True)
+    return toolkit.read_weights(path)
 
 
 def load_tokenizer(folder: Path) -> Any:

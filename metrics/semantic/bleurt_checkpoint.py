@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 import harness
+from harness import toolkit
 
-from ..runtime.models import loading, read_config, read_weights, refuse_missing
+from ..runtime.models import loading, read_config, refuse_missing
 
 _SIZES = (
     "vocab_size",
@@ -65,7 +66,7 @@ class BleurtCheckpoint:
             sizes = {name: self._config[name] for name in _SIZES if name in self._config}
             if self._is_tensorflow and sizes.get("hidden_act", "gelu") == "gelu":
                 sizes["hidden_act"] = "gelu_pytorch_tanh"  # what Google's code means by gelu
-            weights = self._tensorflow_weights() if self._is_tensorflow else read_weights(self._weights)
+            weights = self._tensorflow_weights() if self._is_tensorflow else toolkit.read_weights(self._weights)
             # RemBERT is BERT with narrower embeddings.
             if self._config.get("embedding_size"):
                 kind, prefix = transformers.RemBertForSequenceClassification, "rembert."

@@ -23,7 +23,8 @@ def test_texts_score_as_their_files_do_and_leave_no_file(cli, tmp_path, options)
     found = harness.score_texts(np.array(sides[0]), ([text] for text in sides[1]), LEXICAL.split(","), **options)
     assert not any(tmp_path.iterdir())
     flags = [part for name, value in options.items() for part in (f"--{name}", value)]
-    assert found == score(cli, write_dataset(*sides), "--metrics", LEXICAL, *flags).totals
+    run, _, data, *_ = write_dataset(*sides)
+    assert found == score(cli, [run, "--gold", data / "valid_captions.csv"], "--metrics", LEXICAL, *flags).totals
     assert list(found) == LEXICAL.split(",") and all(type(value) is float for value in found.values())
 
 
@@ -45,7 +46,7 @@ def test_a_model_is_loaded_once_until_it_is_freed(cli, tmp_path, monkeypatch):
     common = {"set": {"bertscore": options}, "device": "cpu"}
     assert harness.score_texts(*sides, "bertscore,rouge1", **common) == pytest.approx(expected, abs=1e-6)
     harness.score_texts(["no mass"], ["a mass"], "rouge1")
-    harness.score_texts(["no mass"], ["a mass"], "bertscore", protocol="clef2025", keep_models=False, **common)
+    harness.score_texts(["no mass"], ["a mass"], "bertscore", keep_models=False, **common)
     assert len(loads) == 1
     harness.score_texts(["no mass"], ["a mass"], "bertscore", keep_models=False, **common)
     assert len(loads) == 2 and set(tmp_path.rglob("*")) == files
@@ -154,6 +155,6 @@ def test_a_wrong_gold_file_is_refused(cli, tmp_path):
         (["captions.csv"], "holds concepts, where captions are expected"),
         (["captions.csv", "--task", "concepts"], "holds captions, not concepts"),
         (["short.csv"], "1 unknown id"),
-        (["short.csv", "--split", "valid"], "takes the place of --data and --split"),
+        (["short.csv", "--data", "."], "takes the place of --data"),
     ]:
         assert message in cli("score", run, "--gold", *flags, status=2).err

@@ -35,7 +35,7 @@ from filelock import FileLock
 from miniature import read_table
 from support import ROOT as CHECKOUT
 
-SCORE, CLOSE = ("challenge", "score", ROOT), ("challenge", "close", ROOT)
+SCORE, CLOSE = ("challenge", "score", ROOT), ("challenge", "close", ROOT, "--early")
 
 PLUGIN = """
 import harness
@@ -235,13 +235,16 @@ def test_the_close_ranks_chosen_entries_on_the_private_part(cli):
 def test_the_deadline_goes_by_arrival_and_not_by_the_pass_or_a_set_date(cli):
     start(cli, "--deadline", "2099-01-31T12:00+02:00")
     assert "2099-01-31 10:00:00 UTC" in (ROOT / "kit/rules.md").read_text()
-    assert "--early" in cli(*CLOSE, status=2).err
+    assert "--early" in cli(*CLOSE[:-1], status=2).err
     deadline = int(submit("a", "punctual.csv", guesses(0.3)).stat().st_ctime)
     edit_settings(deadline=datetime.fromtimestamp(deadline, UTC).isoformat())
     time.sleep(max(0, deadline + 1.05 - time.time()))
     os.utime(submit("a", "late.csv", guesses(0.9)), (0, 0))
-    cli(*CLOSE)
-    assert rows()["a"]["file"] == "punctual.csv" and "after the deadline" in receipt("a", "late.csv")
+    submit("a", "later.csv", guesses(0.8))
+    assert "a/001-late.csv" in cli(*CLOSE[:-1], status=2).err
+    edit_settings(left_out='["a/001-late.csv"]', on_time='["a"]')
+    cli(*CLOSE[:-1])
+    assert rows()["a"]["file"] == "punctual.csv" and "after the deadline" in receipt("a", "later.csv")
 
 
 def test_a_metric_that_fails_on_an_entry_reveals_nothing_and_stops_nobody(cli, monkeypatch, tmp_path):

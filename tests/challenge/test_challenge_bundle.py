@@ -97,6 +97,10 @@ def test_the_bundle_suits_the_parser_and_gives_the_folders_scores(cli, python):
     assert run_task(python, public, {"submission.csv": entry})[0] == shown
     assert list(shown) == [each["key"] for each in columns] and len(shown) >= 7 and all(shown.values())
     cli("challenge", "close", ROOT, "--early")
+    scores, said = run_task(python, private, {"submission.csv": entry})
+    assert scores is None and "only after the deadline" in said
+    hidden = Path("bundle", private["reference_data"], "reference.json")
+    hidden.write_text(hidden.read_text().replace('"2099-01-31T15:30:00', '"2001-01-31T15:30:00'))
     assert run_task(python, private, {"runs/mine.csv": entry})[0] == rows()["a"]["scores"]
 
     scores, said = run_task(python, public, {"submission.csv": entry[:300]})
@@ -111,7 +115,7 @@ def test_the_bundle_suits_the_parser_and_gives_the_folders_scores(cli, python):
 def test_concepts_without_a_deadline_give_one_phase(cli, python):
     cuis = ["C0040405", "C0024485", "C0817096"]
     gold = {key: cuis[index % 3] for index, key in enumerate(GOLD)}
-    start_concepts(cli, gold, "--metrics", ",".join(carried("concepts")))
+    start_concepts(cli, gold, "--metrics", ",".join(carried("concepts")), "--set", "f1_secondary.gold=main")
     assert "no final phase" in cli(*BUNDLE).err
     [task] = unpack()["tasks"]
     entry = "".join(f"{key},C0040405;C0024485\n" for key in GOLD)
@@ -134,7 +138,10 @@ def test_what_a_bundle_cannot_do_is_refused(cli, monkeypatch):
         "--metrics rouge1.",
     ):
         assert reason in said
+    edit_settings(metrics='["bertscore", "rouge1", "facts"]')
+    said = cli(*BUNDLE, "--metrics", "rouge1,facts", status=2).err
+    assert "cannot carry facts" in said and "--metrics rouge1." in said and "carry rouge1" not in said
     monkeypatch.setattr(packaging, "_COMPILED", (*packaging._COMPILED, ".py"))
     said = cli(*BUNDLE, "--metrics", "rouge1", status=1).err
-    assert "Codabench will rank by rouge1" in said and "does not reproduce rouge1" in said
+    assert "Codabench will rank by rouge1" in said and "cannot read a valid entry" in said
     assert not list(Path().rglob("*.zip"))

@@ -6,7 +6,6 @@ import shutil
 import stat
 from pathlib import Path
 
-import numpy as np
 from contests import (
     GOLD,
     ROOT,
@@ -24,7 +23,9 @@ from contests import (
 )
 from miniature import write_table
 
-from harness.boards.statistics.places import places
+from harness import Scores
+from harness.boards.statistics.entries import Entry
+from harness.boards.statistics.ranking import rank
 
 SCORE = ("challenge", "score", ROOT)
 
@@ -110,8 +111,8 @@ def test_no_gold_text_id_or_seed_is_published_even_after_the_close(cli, tmp_path
     Path("whole.py").write_text(WHOLE)
     start(cli, "--plugin", "whole.py", metrics="rouge1,whole")
     enter_all_kinds()
-    for command in ("score", "close"):
-        cli("challenge", command, ROOT)
+    for command in ("score", "close --early"):
+        cli("challenge", *command.split(), ROOT)
         assert len(published()) == 12
         for name, text in published().items():
             hidden = [caption.split()[-1] for caption in GOLD.values()] + [part("seed"), str(tmp_path)]
@@ -139,7 +140,7 @@ def test_patients_stay_together_and_are_what_is_resampled(cli):
     right = {patients[public[0]], patients[public[-1]]}
     submit("a", "run.csv", {key: GOLD[key] if patients[key] in right else "other" for key in GOLD})
     cli(*SCORE)
-    scores = np.array([[float(patients[key] in right) for key in public]])
-    by_patient, by_image = (places(scores, groups=each)[0].interval for each in ([*map(patients.get, public)], None))
+    scores = [Entry([Scores([float(patients[key] in right) for key in public])])]
+    by_patient, by_image = (rank(scores, patients=each)[0].interval for each in ([*map(patients.get, public)], None))
     assert rows()["a"]["interval"] == [round(end, 6) for end in by_patient] != [round(end, 6) for end in by_image]
     assert not any("patient0" in text for text in published().values())

@@ -4,6 +4,7 @@ import os
 import random
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -138,9 +139,32 @@ def test_meteor_without_java_names_the_remedy(cli, tmp_path, monkeypatch):
 
 def test_concept_scores_match_the_organizers(cli, shared):
     data = shared / "data" / "clef2024-concepts"
-    scored = score(cli, [data / "runs" / "densenet.csv", "--data", data, "--split", "valid"], "--protocol", "clef2026")
+    given = [data / "runs" / "densenet.csv", "--data", data, "--split", "valid", "--protocol", "clef2026"]
+    scored = score(cli, given, "--set", "f1_secondary.gold=main")
     assert scored.totals == pytest.approx({"f1": 0.595443723, "f1_secondary": 0.919800995}, abs=1e-9)
-    assert "no manual concepts" in scored.err
+
+
+def test_secondary_f1_without_manual_concepts_is_an_empty_cell(cli):
+    dataset = write_dataset(["C0040405"], ["C0040405"], task="concepts")
+    scored = score(cli, dataset)
+    assert scored.totals == {"f1": 1} and "concepts_manual.csv" in scored.err
+    assert "concepts_manual.csv" in score(cli, dataset, "--metrics", "f1_secondary", status=2).err
+    assert harness.score_concepts(["C0040405"], ["C0040405"]) == {"f1": 1}
+
+
+def test_f1_of_a_single_label_is_not_passed_off_as_its_accuracy(cli):
+    Path("gold.csv").write_text("id,labels\na,Edema\nb,\nc,\n")
+    Path("run.csv").write_text("id,labels\na,\nb,Edema\nc,\n")
+    assert "label_f1" in score(cli, ["run.csv", "--gold", "gold.csv", "--free-labels"], status=2).err
+
+
+def test_the_tokenizer_stops_only_splits_off_full_stops():
+    from pycocoevalcap.rouge.rouge import Rouge
+
+    ours, gold = ["No mass, no Effusion. 1.5 cm.", "clear ."], ["no mass, effusion. A 1.5 cm drain.", "Lungs clear."]
+    split = [{at: [" ".join(text.replace(".", " .").split())] for at, text in enumerate(side)} for side in (gold, ours)]
+    found = harness.score_texts(ours, gold, "rouge_l", set={"rouge_l.tokenizer": "stops"})
+    assert found["rouge_l"] == pytest.approx(Rouge().compute_score(*split)[0])
 
 
 def test_f1_equals_scikit_learn(cli):
@@ -175,7 +199,7 @@ def test_concepts_are_cleaned_and_limited_whatever_their_source():
 
 
 def test_meaningless_concept_scores_carry_a_warning(cli):
-    scored = score(cli, write_dataset(["C0000001"], ["C0000002"], task="concepts"))
+    scored = score(cli, write_dataset(["C0000001"], ["C0000002"], task="concepts", manual=["C0000002"]))
     assert scored.totals == {"f1": 0}
     assert "No predicted concept occurs" in scored.err and "nothing to score" in scored.err
 

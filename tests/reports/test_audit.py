@@ -1,6 +1,7 @@
 """`harness audit`."""
 
 import csv
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -97,8 +98,10 @@ def test_a_bad_table_is_refused(audit, rows, said):
 def test_a_title_above_the_ratings_changes_nothing_and_odd_rows_are_named(audit):
     rows = [(gold, " ".join(gold.split()[: 2 + at % 7]), at % 5) for at, gold in enumerate(GOLD)]
     rows = [("Reference", "Candidate", "Rating"), *rows]
+    audit = partial(audit, "--metrics", "rouge1")
     clean = audit("--ratings", table(rows), "--json")
-    for title in ([("Our ratings",), ()], [("Exported", "2026-01-05")], [("Our ratings", "", "")]):
-        assert audit("--ratings", table(title + rows), "--json").json["metrics"] == clean.json["metrics"]
-    said = audit("--ratings", table([*rows, (GOLD[0], "Me\u0301nie\u0300re", 1), ("Total", "", 13)])).err
-    assert "line 26: accents" in said and "line 27: a caption is empty" in said and "count as" not in clean.err
+    titled = [("Exported", "2026-01-05"), (), *rows, ("Total", "", 13), ("Mean rating:", 24, 2.5)]
+    assert audit("--ratings", table(titled), "--json").json["metrics"] == clean.json["metrics"]
+    assert "may be a total" in audit("--ratings", table([*rows, ("Gesamt", "", 13)]), status=2).err
+    said = audit("--ratings", table([*rows[:4], (GOLD[1], "", 0), (GOLD[0], "Me\u0301nie\u0300re", 1)])).err
+    assert "line 6: accents" in said and "line 5: a caption is empty" in said and "count as" not in clean.err

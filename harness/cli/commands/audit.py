@@ -8,8 +8,9 @@ from typer import Argument, Option
 
 from ...errors import InputError
 from .. import flags
-from ..jobs import open_for
+from ..output import print_json
 from .boards import Out
+from .scoring import given_flags
 
 commands = typer.Typer()
 
@@ -23,6 +24,9 @@ def audit(
     gold: Annotated[Path | None, Option("--gold", metavar="FILE", help="References, in place of --data.")] = None,
     gold_column: Annotated[str | None, Option("--gold-column", metavar="NAME", help="Its column of gold.")] = None,
     gold_id_column: Annotated[str | None, Option("--gold-id-column", metavar="NAME", help="Its column of ids.")] = None,
+    group_column: Annotated[
+        str | None, Option("--group-column", metavar="NAME", help="Its column of patients, or none.")
+    ] = None,
     ratings: Annotated[
         list[Path] | None, Option("--ratings", metavar="FILE", help="People's ratings: a saved review, or a table.")
     ] = None,
@@ -38,18 +42,15 @@ def audit(
     as_json: flags.Json = False,
 ) -> None:
     """Test whether metrics notice clinical errors, and agree with people."""
-    from ...data.gold_file import gold_settings
-    from ...reports.audit.running import run_audit
-    from ...reports.audit.sheets import audit_sheets
-    from ...reports.output import choose_format, to_json, write, write_sheets
+    from ...api.auditing import audit
+    from ...reports.output import write_sheets
 
-    form = choose_format("json" if as_json else form, out, flags.TABLE_FORMATS)
     if more and not ratings:
         raise InputError(f"Say what {more[0]} holds: give it after --gold or --ratings.")
-    context.params |= gold_settings(gold, context.params)
-    with open_for(context) as job:
-        report = run_audit(job, [*(ratings or ()), *(more or ())], bool(data or gold or not ratings), trials, seed)
-    if form == "json":
-        write(to_json(report), out)
-    else:
-        write_sheets(audit_sheets(report), form, out)
+    form = "json" if as_json else form
+    given = given_flags(context, "more", "ratings", "form", "as_json")
+    report = audit(ratings=[*(ratings or ()), *(more or ())], format=form, keep_models=False, **given)
+    if not out and form == "json":
+        print_json(report)
+    elif not out:
+        write_sheets(list(report.sheets()), form or "table", None)

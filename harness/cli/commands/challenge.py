@@ -7,8 +7,8 @@ import typer
 
 from ...console import printable, say
 from .. import flags
-from ..jobs import open_for
 from ..output import print_json, print_wrapped
+from .scoring import given_flags
 
 if TYPE_CHECKING:
     from ...challenge.hosting import Pass
@@ -49,8 +49,7 @@ def new(
     from ...challenge.creating import create
     from ...challenge.folder import spelled
 
-    with open_for(context) as job:
-        made = create(folder, job, task=task, title=title, public=public, quota=quota, deadline=deadline)
+    made = create(folder, **given_flags(context, "folder"))
     hosting.score(folder)
     until = f", until {spelled(made.deadline)}" if made.deadline else ""
     sizes = f"{len(made.draw.public):,} public and {len(made.draw.private):,} private images"

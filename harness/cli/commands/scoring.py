@@ -7,12 +7,28 @@ from typing import Annotated, Any
 import typer
 
 from .. import flags
-from ..jobs import open_for, report
-from ..output import check_destination
+from ..output import print_summaries
 
 commands = typer.Typer()
 
 ByLine = Annotated[bool, typer.Option("--by-line", help="Pair rows that have no ids with the gold's by position.")]
+KeepThinking = Annotated[
+    bool, typer.Option("--keep-thinking", help="Keep a reasoning model's thinking in its captions.")
+]
+Threshold = Annotated[
+    float | None, typer.Option("--threshold", metavar="P", help="The probability from which a concept counts (0.5).")
+]
+
+
+def given_flags(context: typer.Context, *but: str) -> dict[str, Any]:
+    """The flags that were given, as the keywords of the command's Python function."""
+    unset = (None, False, (), [])
+    given = {name: value for name, value in context.params.items() if name not in but}
+    return {name: value for name, value in given.items() if type(value) in (int, float) or value not in unset}
+
+
+def _scores_option(flag: str, metavar: str, help: str) -> Any:
+    return typer.Option(flag, metavar=metavar, help=help, rich_help_panel="Scores computed elsewhere")
 
 
 def _gold_option(flag: str, help: str, metavar: str | None = None) -> Any:
@@ -29,6 +45,9 @@ def score(
     name: Annotated[
         list[str] | None, typer.Option("--name", metavar="NAME", help="What boards call the run; once for each file.")
     ] = None,
+    step: Annotated[
+        int | None, typer.Option("--step", metavar="N", help="The training step. A name's steps are one row.")
+    ] = None,
     data: flags.Data = None,
     split: flags.Split = None,
     gold: Annotated[
@@ -36,11 +55,12 @@ def score(
         _gold_option("--gold", "A file of gold labels, in place of --data. --split picks its rows.", "FILE"),
     ] = None,
     gold_column: Annotated[
-        str | None, _gold_option("--gold-column", "Its column of gold; A,B for several references an image.", "NAME")
+        str | None,
+        _gold_option("--gold-column", "Its column of gold. A+B joins sections; A,B are several references.", "NAME"),
     ] = None,
     gold_id_column: Annotated[str | None, _gold_option("--gold-id-column", "Its column of image ids.", "NAME")] = None,
     group_column: Annotated[
-        str | None, _gold_option("--group-column", "Its column of patients, which intervals then resample.", "NAME")
+        str | None, _gold_option("--group-column", "Its column of patients, which intervals resample; or none.", "NAME")
     ] = None,
     several_references: Annotated[
         bool, _gold_option("--several-references", "Its rows with one id are that image's references.")
@@ -58,6 +78,17 @@ def score(
     allow_missing: Annotated[
         bool, typer.Option("--allow-missing", help="Score missing images as empty, and mark the run partial.")
     ] = False,
+    keep_thinking: KeepThinking = False,
+    threshold: Threshold = None,
+    scores: Annotated[
+        list[Path] | None, _scores_option("--scores", "FILE", "Per-image scores to attach; once for each run.")
+    ] = None,
+    higher_is_better: Annotated[
+        list[str] | None, _scores_option("--higher-is-better", "A,B", "Further columns of it to import.")
+    ] = None,
+    lower_is_better: Annotated[
+        list[str] | None, _scores_option("--lower-is-better", "A,B", "Likewise, for errors and distances.")
+    ] = None,
     protocol: flags.Protocol = None,
     metrics: flags.Metrics = None,
     numbers: flags.Numbers = None,
@@ -72,19 +103,6 @@ def score(
     """Score and store predictions made elsewhere, or score a stored run against labels that came later."""
     # Rows hold no cycles, and searching them for some would take a seventh of this command's time.
     gc.set_threshold(100_000)
-    from ...data.gold_file import gold_settings
-    from ...data.run_file import Reading
-    from ...execution.importing import score_files
-    from ...execution.rescoring import runs_among, score_runs, where_predicted
-    from ...store.given_names import name_scored, names_for_files
+    from ...api.scoring import score
 
-    names = names_for_files(name, len(files))
-    runs = runs_among(files, context.params)
-    context.params |= gold_settings(gold, context.params)
-    context.params |= where_predicted(runs, context.params)
-    with open_for(context) as job:
-        check_destination(per_image, [*files, *job.dataset.layout.files])
-        reading = Reading(task, allow_missing, column, id_column)
-        outcomes = score_runs(job, runs) if runs else score_files(job, files, reading)
-        name_scored(job.workspace, [outcome.run for outcome in outcomes if outcome.run], names)
-    report(job, outcomes, as_json, per_image)
+    print_summaries(score(files, keep_models=False, **given_flags(context, "files", "as_json")), as_json)

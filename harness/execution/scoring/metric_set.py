@@ -4,14 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from ...console import warn
 from ...data.files.values import Label
 from ...data.split import Split, field_digest, has, has_several_references
-from ...disk.cache import Cache
-from ...disk.fingerprints import Fingerprints
 from ...disk.writing import digest
 from ...errors import InputError, Unavailable
 from ...plugins.base import bind
@@ -20,17 +17,11 @@ from ...plugins.identity.versions import code_of, signed_version, unkeyed_option
 from ...plugins.metric import Metric, Scores
 from ...plugins.options import Options, checkpoints_of, map_values, validate_options
 from ...plugins.registry import Registry
+from ...store.pins import Pins
+from ...store.workspace import Workspace
 from ...toolkit.checkpoints.finding import checkpoint_digest
 from ..settings import Settings
 from .loaded import LoadedModels
-
-
-class Storage(Protocol):
-    """A workspace, or what stands for one in memory."""
-
-    cache: Cache
-    caches: Path
-    fingerprints: Fingerprints
 
 
 @dataclass
@@ -78,7 +69,7 @@ class MetricSet:
     def __init__(
         self,
         registry: Registry,
-        workspace: Storage,
+        workspace: Workspace,
         settings: Settings,
         protocol: str,
         device: Callable[[], str],
@@ -113,11 +104,11 @@ class MetricSet:
         metric.shared = self._shared
         return metric
 
-    def choose(self, task: str, split: Split) -> tuple[list[ReadyMetric], dict[str, str]]:
+    def choose(self, task: str, split: Split, names: Sequence[str] = ()) -> tuple[list[ReadyMetric], dict[str, str]]:
         """The metrics that will run, and why the protocol's others cannot. One that was asked for by name must run."""
-        named = self._settings.metrics
+        named = names or self._settings.metrics
         chosen, unavailable = [], {}
-        for name in self._names(task):
+        for name in names or self.names(task):
             try:
                 ready = self.ready(name, has(split, "images"))
                 for leaf in ready.leaves:
@@ -130,7 +121,8 @@ class MetricSet:
         self._warn_of_mixed_tokenizers(chosen)
         return chosen, unavailable
 
-    def _names(self, task: str) -> list[str]:
+    def names(self, task: str) -> list[str]:
+        """The metrics that the command asks for: the named ones of this task, or else the protocol's."""
         named, choose_by = self._settings.metrics, self._settings.choose_by
         names = [name for name in named or getattr(self.protocol, task) if self.instance(name).task == task]
         if named and not names:
@@ -143,7 +135,7 @@ class MetricSet:
 
     def options_needed(self, task: str) -> list[Options]:
         """Those of every metric that would be tried, without checking or loading any."""
-        names = self._names(task)
+        names = self.names(task)
         for name in names:
             names += [part for part in self.instance(name).combines() if part not in names]
         return [self.instance(name).options for name in names]
@@ -177,7 +169,7 @@ class MetricSet:
             metric.check()
         metric.source_digest = code_of(cls).digest
         metric.checkpoint_digests = {
-            option: map_values(value, lambda each: checkpoint_digest(each, self._workspace.fingerprints, download))
+            option: map_values(value, partial(self._checkpoint_digest, download=download))
             for option, value in checkpoints_of(metric.options).items()
         }
         options = metric.options.model_dump(mode="json", exclude={*unkeyed_options(cls, metric.options), *cls.unsigned})
@@ -199,9 +191,13 @@ class MetricSet:
         self._ready[name] = ReadyMetric(name, metric, "|".join([name, *shown, f"v:{version}"]), identity[:16], parts)
         return self._ready[name]
 
+    def _checkpoint_digest(self, name: str, download: bool) -> str:
+        whole = Pins(self._workspace).keeps_whole(name)
+        return checkpoint_digest(name, self._workspace.fingerprints, download, whole=whole)
+
     def compute(self, ready: ReadyMetric, candidates: Sequence[Label], references: Split) -> Scores:
         """Run one metric in this process. `Scorer` calls it, and is the way to score predictions."""
-        key = ready.code, self._settings.device, self._workspace.caches
+        key = ready.code, self._settings.device, self._workspace.root, type(self._workspace.cache)
         gold = partial(field_digest, references, ready.metric.task)
         with self._models.using(ready.metric, key, gold) as metric, blame(type(metric), "score"):
             result = metric.score(candidates, references)

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import zip_longest
+from typing import Any
 
-from ...console import warn
+from ...console import say, warn
 from ...data.dataset import Dataset
 from ...data.gold_file import gold_columns
 from ...data.run_file import warn_if_gold
@@ -18,7 +18,7 @@ from ...store.variety import training_wordings, variety_of
 from ..settings import Settings, scoring_arguments
 from .metric_set import MetricSet, warn_of_notes
 from .scorer import Compute, Scorer
-from .stored import Imported, StoredScores, concepts_read, store_imported
+from .stored import StoredScores, concepts_read
 
 
 class RunScorer:
@@ -43,36 +43,42 @@ class RunScorer:
     def _training(self) -> set[str] | None:
         return training_wordings(self._dataset)
 
-    def record(self, runs: Sequence[Run], imported: Sequence[Imported] = ()) -> list[Evaluation | HarnessError | None]:
-        """Each run's evaluation, or why it failed. None where no metric can run.
-
-        `imported` holds, for each run or for none, scores that were computed elsewhere.
-        """
-        entries = [StoredScores(self._workspace, run, self._split, self._gold, len(runs) == 1) for run in runs]
+    def record(self, runs: Sequence[Run]) -> list[Evaluation | HarnessError | None]:
+        """Each run's evaluation, or why it failed. None where no metric can run."""
+        common = self._split, self._gold, self._compared, len(runs) == 1
+        entries = [StoredScores(self._workspace, run, *common) for run in runs]
         try:
             self._scorer.fill(entries)
         finally:
             self._metric_set.release()
-        return [entry.error or self._record(entry, further or {}) for entry, further in zip_longest(entries, imported)]
+        return [entry.error or self._record(entry) for entry in entries]
 
-    def _record(self, entry: StoredScores, imported: Imported) -> Evaluation | None:
+    def _compared(self, predictions: list[Any]) -> list[Any]:
+        if self._task != "captions":
+            return predictions
+        return self._dataset.matching_sections(self._split.name, predictions)
+
+    def _record(self, entry: StoredScores) -> Evaluation | None:
         run, protocol = entry.run, self._metric_set.protocol
-        if not (self.metrics or imported):
+        if not self.metrics:
             warn(f"No metric of {protocol.name} can run, so the run {run.id} is stored without scores.")
             return None
         candidates = entry.candidates()
+        if entry.shortened:
+            counted = f"{entry.shortened:,} of the captions of {run.record.label}"
+            say(f"note: {counted} have headings. Only the sections that the gold holds are scored.")
         if not run.record.oracle:
             warn_if_gold(run.record.label, dict(zip(self._split.ids, candidates, strict=True)), self._split, self._task)
         scores: dict[str, ScoreRecord] = {}
         for ready in self.metrics:
             unconfirmed = ready.metric.unconfirmed or ready.name in protocol.unconfirmed
             scores[ready.name] = entry.record(ready).model_copy(update={"unconfirmed": unconfirmed})
-        scores |= {name: store_imported(run, name, column) for name, column in imported.items()}
         notes = {name: [*score.notes, score.caveat] for name, score in scores.items()}
         # The runs of a sweep often have the same notes.
         if notes != self._last_notes:
             warn_of_notes(notes)
         self._last_notes = notes
+        is_captions = self._task == "captions"
         evaluation = Evaluation(
             dataset=self._dataset.name,
             dataset_path=str(self._dataset.root),
@@ -81,12 +87,13 @@ class RunScorer:
             ranking=list(dict.fromkeys([*getattr(protocol, self._task), *scores])),
             gold=self._gold,
             gold_columns=gold_columns(self._dataset, self._split.name, self._task),
+            without_reference=len(self._dataset.without_reference(self._split.name)) if is_captions else 0,
             label_files=self._dataset.label_digests([*run.record.learned_from, *self._gold_fields(run)]),
             time=now(),
             scores=scores,
             unavailable=self.unavailable,
             arguments=scoring_arguments(self._settings, protocol.name),
-            variety=variety_of(candidates, self._training) if self._task == "captions" else None,
+            variety=variety_of(candidates, self._training) if is_captions else None,
             groups=self._store_groups(run),
         )
         save_evaluation(self._workspace, run, evaluation)

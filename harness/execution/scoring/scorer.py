@@ -12,8 +12,9 @@ from ...memory import is_out_of_memory
 from ...plugins.blame import blame
 from ...plugins.metric import Scores
 from ...plugins.registry import Registry
+from ...store.workspace import Workspace
 from ..settings import Settings
-from .metric_set import MetricSet, ReadyMetric, Storage, as_scores, option_donors
+from .metric_set import MetricSet, ReadyMetric, as_scores, option_donors
 
 Compute = Callable[[MetricSet, ReadyMetric, Split, Sequence[Label]], Scores]
 """Runs one metric somewhere else, such as in Ray's workers."""
@@ -38,11 +39,13 @@ class Entry(Protocol):
 
 
 class Scorer:
-    """Scores predictions against one split's gold. Making one chooses and checks the metrics."""
+    """Scores predictions against one split's gold. Making one checks the metrics: `names`, or the command's."""
 
-    def __init__(self, metric_set: MetricSet, task: str, split: Split, compute: Compute | None = None) -> None:
+    def __init__(
+        self, metric_set: MetricSet, task: str, split: Split, compute: Compute | None = None, names: Sequence[str] = ()
+    ) -> None:
         self.metric_set, self.split, self._elsewhere = metric_set, split, compute
-        self.metrics, self.unavailable = metric_set.choose(task, split)
+        self.metrics, self.unavailable = metric_set.choose(task, split, names)
 
     def only(self, ready: ReadyMetric, split: Split) -> "Scorer":
         """A scorer of one of these metrics, on some of these images."""
@@ -106,7 +109,7 @@ class _InMemory:
 
 
 def built_in_scorer(
-    workspace: Storage, names: Sequence[str], split: Split, options: Mapping[str, dict[str, Any]]
+    workspace: Workspace, names: Sequence[str], split: Split, options: Mapping[str, dict[str, Any]]
 ) -> Scorer:
     """For a report that scores captions by itself. It runs on the CPU, and runs no plug-in file.
 
@@ -116,14 +119,14 @@ def built_in_scorer(
 
 
 def built_in_metrics(
-    workspace: Storage, names: Sequence[str], options: Mapping[str, dict[str, Any]]
+    workspace: Workspace, names: Sequence[str], options: Mapping[str, dict[str, Any]]
 ) -> list[ReadyMetric]:
     """The metrics of `built_in_scorer`, where there is no gold to score against."""
     metric_set = _built_in_set(workspace, names, options)
     return [metric_set.ready(name, has_images=False) for name in names]
 
 
-def _built_in_set(workspace: Storage, names: Sequence[str], options: Mapping[str, dict[str, Any]]) -> MetricSet:
+def _built_in_set(workspace: Workspace, names: Sequence[str], options: Mapping[str, dict[str, Any]]) -> MetricSet:
     registry = Registry()
     heeded = {*names, *(donor for name in names for donor in option_donors(registry, name))}
     # A report has no model to load, and must not free those that the user keeps.

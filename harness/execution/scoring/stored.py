@@ -2,9 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 from ...data.files.values import Label
@@ -20,33 +19,33 @@ from ...store.workspace import Workspace
 from ...toolkit.checkpoints.finding import revisions
 from .metric_set import ReadyMetric, total_of
 
-
-@dataclass(frozen=True)
-class ImportedColumn:
-    """One metric's per-image values, as another tool computed them."""
-
-    values: Sequence[float]
-    higher_is_better: bool
-
-
-Imported = Mapping[str, ImportedColumn]
+Compared = Callable[[list[Any]], list[Label]]
 
 
 class StoredScores:
-    """A run as an entry of a `Scorer`. `gold` is the digest of the split's labels."""
+    """A run as an entry of a `Scorer`.
 
-    def __init__(self, workspace: Workspace, run: Run, split: Split, gold: str, is_alone: bool) -> None:
+    `gold` is the digest of the split's labels. `compared` turns its predictions into what the metrics see.
+    """
+
+    def __init__(
+        self, workspace: Workspace, run: Run, split: Split, gold: str, compared: Compared, is_alone: bool
+    ) -> None:
         self.run, self.label = run, run.id
         self.error: HarnessError | None = None
-        self._cache, self._split, self._gold = workspace.cache, split, gold
+        self._cache, self._split, self._gold, self._compared = workspace.cache, split, gold, compared
         self._records: dict[str, ScoreRecord] = {}
+        stored = self._stored()
+        candidates = compared(stored)
+        self.shortened = sum(one != other for one, other in zip(stored, candidates, strict=True))
+        self._content = digest(candidates) if self.shortened else run.record.predictions
         # One of several runs is read anew for each metric, so that a sweep holds only one in memory.
-        self._held = self._read() if is_alone else None
+        self._held = candidates if is_alone else None
 
     def candidates(self) -> list[Label]:
-        return self._held or self._read()
+        return self._held or self._compared(self._stored())
 
-    def _read(self) -> list[Label]:
+    def _stored(self) -> list[Label]:
         return [row["value"] for row in self.run.predictions()]
 
     def has(self, ready: ReadyMetric) -> bool:
@@ -92,7 +91,7 @@ class StoredScores:
     def _file(self, ready: ReadyMetric) -> str:
         """Its name holds the digest of all that the scores depend on."""
         pictures = field_digest(self._split, "images") if ready.needs_images else None
-        inputs = [self.run.record.predictions, ready.code, self._gold, pictures, *concepts_read(ready, self._split)]
+        inputs = [self._content, ready.code, self._gold, pictures, *concepts_read(ready, self._split)]
         inputs += [self._file(part) for part in ready.parts]
         return _file_name(ready.name, digest(*inputs))
 
@@ -103,7 +102,7 @@ class StoredScores:
         records = [score for each in self.run.evaluations for score in each.scores.values() if score.file == file]
         if remembered := self._cache.get(self._cache_key(file)):
             records.append(ScoreRecord.model_validate_json(remembered))
-        for record in records:
+        for record in (each for each in records if not each.stale):
             with suppress(Damaged):
                 for name, sha256 in record.files.items():
                     self.run.read(name, sha256)
@@ -118,15 +117,15 @@ def concepts_read(ready: ReadyMetric, split: Split) -> list[str]:
     return [field_digest(split, field) for field in ("concepts", "manual_concepts")]
 
 
-def store_imported(run: Run, name: str, column: ImportedColumn) -> ScoreRecord:
+def store_imported(run: Run, name: str, values: Sequence[float], higher_is_better: bool) -> ScoreRecord:
     """We cannot know how they were computed, so columns of one name and direction share a board."""
     return _write(
         run,
-        _file_name(name, digest("imported", list(map(repr, column.values)))),
-        Scores(column.values),
+        _file_name(name, digest("imported", list(map(repr, values)))),
+        Scores(values),
         signature=f"{name}|imported",
-        signature_id=digest("imported", name, column.higher_is_better)[:16],
-        higher_is_better=column.higher_is_better,
+        signature_id=digest("imported", name, higher_is_better)[:16],
+        higher_is_better=higher_is_better,
         imported=True,
     )
 

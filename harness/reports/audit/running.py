@@ -19,10 +19,12 @@ FLATTERY = (
 def run_audit(job: Job, ratings: Sequence[Path], with_edits: bool, trials: int, seed: int) -> dict[str, Any]:
     rated = read_rated(job.workspace, ratings) if ratings else None
     metric_set = job.metric_set_of("captions") if with_edits else job.metric_set(job.settings.protocol or "clinical")
-    report: dict[str, Any] = {"gold": None, "metrics": {}, "unavailable": {}, "notes": [FLATTERY] * with_edits}
+    report: dict[str, Any] = {"gold": None, "metrics": {}, "unavailable": {}, "notes": []}
     if with_edits:
         split, (reader, _) = job.split("captions"), open_reader(job.workspace, job.settings)
-        judges, dataset = Judges(metric_set, split), job.dataset.name + " (synthetic)" * job.dataset.synthetic
+        judges, dataset = Judges(metric_set, split), job.dataset.name
+        dataset = f"{dataset} (synthetic)" if job.dataset.synthetic else dataset
+        report["notes"].append(FLATTERY)
         report["gold"] = dataset if split.name == GOLD else f"{dataset} · {split.name}"
         report["metrics"] |= run_trials(judges, reader, split, trials, seed)
         report["unavailable"] |= judges.unavailable
@@ -31,4 +33,5 @@ def run_audit(job: Job, ratings: Sequence[Path], with_edits: bool, trials: int, 
         report["unavailable"] |= judges.unavailable
         for name, found in agreement(judges, rated).items():
             report["metrics"].setdefault(name, {}).update(found)
+    metric_set.release()
     return report

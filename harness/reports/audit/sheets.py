@@ -27,9 +27,8 @@ def audit_sheets(report: Json) -> list[Sheet]:
 
 
 def _names(metrics: Json) -> list[Column]:
-    return [
-        Column("metric", [name + LOWER * (not each["higher_is_better"]) for name, each in metrics.items()], left=True)
-    ]
+    names = [name if each["higher_is_better"] else name + LOWER for name, each in metrics.items()]
+    return [Column("metric", names, left=True)]
 
 
 def _on_edits(metrics: Json, gold: str) -> list[Sheet]:
@@ -53,8 +52,10 @@ def _on_edits(metrics: Json, gold: str) -> list[Sheet]:
         "Scores of captions that need no model",
         _names(metrics),
         [Column(name, [number(each["controls"][name]) for each in metrics.values()]) for name in CONTROLS],
-        [Note(meanings), *[Note(LOWER_NOTE)] * any(not each["higher_is_better"] for each in metrics.values())],
+        [Note(meanings)],
     )
+    if not all(each["higher_is_better"] for each in metrics.values()):
+        controls.notes.append(Note(LOWER_NOTE))
     return [preferences, controls]
 
 
