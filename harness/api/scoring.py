@@ -77,9 +77,12 @@ def score(
     """
     settings |= {"data": None if data is None else os.fspath(data), "split": split, "by_line": by_line or None}
     settings |= {"protocol": protocol, "metrics": metrics}
-    reading = Reading(task, allow_missing, column, id_column, bool(by_line), keep_thinking, threshold)
     held = is_held(files, bool(by_line))
     sources: list[Any] = [files] if held else _paths(files)
+    if not held and sources == _paths(scores):
+        # Its columns of scores would pass for a tagger's probabilities.
+        task = task or "captions"
+    reading = Reading(task, allow_missing, column, id_column, bool(by_line), keep_thinking, threshold)
     tables = [ScoresFile(path, _names(higher_is_better), _names(lower_is_better), reading) for path in _paths(scores)]
     _check_counts(sources, tables, step)
     names = names_for_files(name, len(sources))

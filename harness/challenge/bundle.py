@@ -96,6 +96,7 @@ def _reference(challenge: Challenge, scorer: PartScores) -> dict[str, Any]:
         "decimals": PUBLIC_DECIMALS if scorer.part == "public" else None,
         "not_before": challenge.deadline if scorer.part == "private" else None,
         "ids": scorer.split.ids,
+        "sections": scorer.sections,
         "labels": scorer.gold,
     }
 

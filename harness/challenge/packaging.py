@@ -95,7 +95,7 @@ def check_program(program: Mapping[str, bytes], reference: Mapping[str, Any], pa
     gold = getattr(split, expected["task"])
     candidates = [each[:100] for each in [gold[0], *gold[:-1]]]
     entry = dict.fromkeys(expected["ids"], candidates[0]) | dict(zip(split.ids, candidates, strict=True))
-    totals = {name: total_of(scores) for name, scores in part.scorer.score(candidates).items()}
+    totals = {name: total_of(scores) for name, scores in part.scorer.score(part.compared(candidates)).items()}
     files = {f"program/{name}": content for name, content in program.items()}
     files[f"input/res/{MEMBER}"] = json.dumps([{"id": key, expected["task"]: entry[key]} for key in entry]).encode()
     with tempfile.TemporaryDirectory() as folder:

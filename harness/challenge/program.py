@@ -12,6 +12,7 @@ from typing import Any
 
 from ..console import printable
 from ..data.files.problems import some
+from ..data.files.sections import matching_sections
 from ..data.files.submissions.editions import MEMBER
 from ..data.split import Absent, Split
 from ..errors import InputError
@@ -57,6 +58,8 @@ def _submitted_file(folder: Path) -> Path:
 
 
 def _score(described: dict[str, Any], values: dict[str, Any], reference: dict[str, Any]) -> float:
+    """A copy of what `Scorer` does, which needs libraries that Codabench lacks. `check_program` compares the two."""
+
     def read(field: str, ids: Sequence[str]) -> Any:
         if field not in reference["labels"]:
             raise Absent(f"The bundle has no {field}.")
@@ -64,7 +67,10 @@ def _score(described: dict[str, Any], values: dict[str, Any], reference: dict[st
 
     metric = getattr(import_module(described["module"]), described["class"])()
     metric.options, metric.shared = SimpleNamespace(**described["options"]), {}
-    result = metric.score([values[image_id][:] for image_id in reference["ids"]], Split("", reference["ids"], read))
+    candidates = [values[image_id][:] for image_id in reference["ids"]]
+    if reference["sections"]:
+        candidates = [matching_sections(caption, reference["sections"]) for caption in candidates]
+    result = metric.score(candidates, Split("", reference["ids"], read))
     scores = result if isinstance(result, Scores) else Scores(result)
     counted = [value for value in scores.per_image if not math.isnan(value)]
     total = math.fsum(counted) / len(counted) if scores.total is None else float(scores.total)

@@ -46,6 +46,7 @@ class PartScores:
         metric_set = job.metric_set(challenge.rules.protocol)
         self.scorer = Scorer(metric_set, task, self.split, names=_suited(metric_set, metric_set.names(task), whole))
         self.metrics = self.scorer.metrics
+        self.sections = job.dataset.gold_sections(whole.name) if task == "captions" else ()
         self._folders: dict[str, Path] = {}
         self._totals: dict[str, dict[str, float | None]] = {}
 

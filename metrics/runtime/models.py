@@ -85,10 +85,6 @@ def refuse_missing(names: Sequence[str], path: Path) -> None:
         )
 
 
-def read_weights(path: Path) -> dict[str, Any]:
-    return toolkit.read_weights(path)
-
-
 def load_tokenizer(folder: Path) -> Any:
     with loading(folder):
         from transformers import AutoTokenizer

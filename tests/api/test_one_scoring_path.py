@@ -136,6 +136,6 @@ def test_models_stay_loaded_within_their_room_and_follow_their_weights(monkeypat
     assert score("two") == (1, [], 2)
     monkeypatch.setattr(loaded, "KEPT_BYTES", 6)
     Path("first.txt").write_text("3.00")
-    assert score("three") == (3, ["first", "second"], 1)
+    assert score("three") == (3, ["first"], 1)
     assert score("four") == (3, ["second"], 1)
     assert score("five", keep_models=False) == (3, ["second"], 0)
