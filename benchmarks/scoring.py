@@ -31,6 +31,7 @@ from harness.diagnostics.verify_environment import reference_python, run
 from harness.execution.importing import score_files
 from harness.execution.job import Job
 from harness.execution.scoring.metric_set import total_of
+from harness.execution.scoring.scorer import Scorer
 from harness.execution.settings import load_settings
 from harness.metrics.concepts import BODY_REGIONS, MODALITIES
 from harness.store.workspace import Workspace
@@ -158,9 +159,7 @@ class Benchmark:
     @cached_property
     def neural(self) -> Job:
         """With the model loaded and the references cached."""
-        job = self.open(self.neural_ids, "bertscore")
-        # A command frees the model when its runs are scored, and the next timing would include loading it again.
-        job.metric_set("quick").release = lambda: None
+        job = self.open(self.neural_ids, "bertscore", keep_models=True)
         self.score(job, (self.captions[each] for each in self.neural_ids))
         return job
 
@@ -205,11 +204,11 @@ class Benchmark:
         per_image = []
         for options in ({}, {"dtype": "bfloat16"}, {"precision": "bf16"}):
             job = self.open(self.neural_ids, "bertscore", set={"bertscore": options})
-            split, scorer = job.split("captions"), job.metric_set("quick")
-            score = partial(scorer.ready("bertscore").score, [self.blip[each] for each in split.ids], split)
-            scorer.ready("bertscore").score(["warm up"], subset(split, split.ids[:1]))
-            seconds, values = self.timed(lambda score=score: score().per_image)
-            per_image.append(np.array(values))
+            split = job.split("captions")
+            scorer = Scorer(job.metric_set("quick"), "captions", split)
+            scorer.only(scorer.metrics[0], subset(split, split.ids[:1])).score(["warm up"])
+            seconds, scores = self.timed(partial(scorer.score, [self.blip[each] for each in split.ids]))
+            per_image.append(np.array(scores["bertscore"].per_image))
             if options:
                 gaps = per_image[-1] - per_image[0]
                 print(f"{options}: mean off by {gaps.mean():.1e}, an image by at most {abs(gaps).max():.1e}")
@@ -249,7 +248,8 @@ class Benchmark:
             return sum(values) / len(values)
 
         theirs = self.timed(lambda: [mean_f1(set), mean_f1(lambda row: row & (MODALITIES | BODY_REGIONS))])
-        report(f"both concept F1s on {len(self.ids):,}, whole command", theirs, self.command(run_file)[:2], 50)
+        ours = self.command(run_file, "--set", "f1_secondary.gold=main")[:2]
+        report(f"both concept F1s on {len(self.ids):,}, whole command", theirs, ours, 50)
 
     def lexical(self) -> None:
         from pycocoevalcap.bleu.bleu import Bleu
@@ -288,7 +288,7 @@ class Benchmark:
         theirs, expected = self.coco_toolkit(candidates, split.captions)
         ours, gaps = {"tokenizer": self.timed(partial(metrics.instance("cider").sides, candidates, split))[0]}, []
         for name in COCO:
-            seconds, scores = self.timed(partial(metrics.ready(name).score, candidates, split))
+            seconds, scores = self.timed(partial(metrics.compute, metrics.ready(name), candidates, split))
             family = name.rstrip("1234")
             ours[family] = ours.get(family, 0) + seconds
             gaps.append(abs(np.r_[total_of(scores), scores.per_image] - np.hstack(expected[name])).max())
@@ -334,7 +334,7 @@ class Benchmark:
             ):
                 write(data / f"valid_{name}.csv", column, self.copied(gold, copies, name))
                 run_file = write(data / "runs" / f"{name}.csv", column, self.copied(ours, copies, name))
-                seconds, _, peak = self.command(run_file, "--metrics", metrics)
+                seconds, _, peak = self.command(run_file, "--metrics", metrics, "--set", "f1_secondary.gold=main")
                 print(f"{name} of {copies * len(self.ids):,} images: {seconds:.2f} s, {peak:.2f} GB", flush=True)
 
     def copied(self, rows: dict[str, str], copies: int, task: str) -> Iterable[tuple[str, str]]:

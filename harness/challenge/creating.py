@@ -35,6 +35,10 @@ def create(
     check_task(task)
     job = Job(load_settings(**flags))
     settings, dataset = job.settings, job.dataset
+    if dataset.root.is_relative_to(root.resolve()):
+        raise InputError(
+            f"The gold labels lie within {root}, which the teams can enter. Give the contest another folder."
+        )
     split = dataset.split(settings.split, task)
     getattr(split, task)
     given = {
@@ -56,8 +60,6 @@ def create(
     parts = _draw(split.ids, split.groups, public, seed)
     by_patient = split.groups is not None
     draw = Draw(utc_now(), task, public, dataset.free_labels, dataset.synthetic, by_patient, [*split.ids], seed, *parts)
-    if dataset.root.is_relative_to(root.resolve()):
-        warn(f"The gold labels lie within {root}. Keep the teams out of {dataset.root}.")
     (root / "inbox").mkdir(parents=True, exist_ok=True)
     (root / "private").mkdir(mode=0o700)
     (root / "private" / "entries").mkdir()

@@ -57,11 +57,6 @@ class ReadyMetric:
     def needs_images(self) -> bool:
         return self.metric.needs_images or any(part.needs_images for part in self.parts)
 
-    def score(self, candidates: Sequence[Label], references: Split) -> Scores:
-        with blame(type(self.metric), "score"):
-            result = self.metric.score(candidates, references)
-        return as_scores(self.metric, result, len(references))
-
 
 class MetricSet:
     """The metrics of one protocol, with the user's settings."""
