@@ -10,6 +10,8 @@ from ...plugins.system import Prompt
 from .beams import Hypothesis
 
 if TYPE_CHECKING:
+    import torch
+
     from .any_model import BaseDecoder
 
 
@@ -29,10 +31,11 @@ def sample(
     going = np.arange(len(digests))
     for length in range(1, prompt.max_tokens + 1):
         scores = decoder.log_probs(end_tokens if length <= prompt.min_tokens else (), prompt.no_repeat_ngram)
-        rows = scores.cpu().double().numpy()
-        if not np.isfinite(rows.max(1)).all():
+        # Drawn on the host, so that a seed gives the same caption on every device. A GPU works on meanwhile.
+        noise = np.stack([chances[image].gumbel(size=scores.shape[1]) for image in going])
+        if not scores.amax(1).isfinite().all():
             return [[] for _ in digests]
-        tokens = np.array([_draw(row, prompt, chances[image]) for image, row in zip(going, rows, strict=True)])
+        tokens = _draw(scores, noise, prompt)
         for image, token in zip(going, tokens.tolist(), strict=True):
             written[image].append(token)
         parents = np.flatnonzero(~np.isin(tokens, end_tokens))
@@ -43,11 +46,22 @@ def sample(
     return [[Hypothesis(tokens, 0.0)] for tokens in written]
 
 
-def _draw(log_probs: np.ndarray, prompt: SampledPrompt, chance: np.random.Generator) -> int:
-    scores = (log_probs - log_probs.max()) / prompt.temperature
+def _draw(log_probs: "torch.Tensor", noise: np.ndarray, prompt: SampledPrompt) -> np.ndarray:
+    """A token a row: the best of the nucleus once Gumbel noise is added. The scores stay on their device.
+
+    Noise on each token, unlike one draw along their cumulated sum, hardly ever turns on a rounding error.
+    """
+    log_probs = log_probs.float() if log_probs.is_mps else log_probs.double()
+    scores = (log_probs - log_probs.amax(1, keepdim=True)) / prompt.temperature
+    noisy = scores + scores.new_tensor(noise)
+    tokens = noisy.argmax(1, keepdim=True)
     if prompt.top_p < 1:
-        ranked = np.sort(scores)[::-1]
-        mass = np.exp(ranked).cumsum()
-        scores[scores < ranked[np.searchsorted(mass, prompt.top_p * mass[-1])]] = -np.inf
-    # Noise on each token, unlike one draw along their cumulated sum, hardly ever turns on a rounding error.
-    return int(np.argmax(scores + chance.gumbel(size=len(scores))))
+        # Most draws fall in the nucleus, so checking each is quicker than sorting the vocabulary.
+        probabilities = scores.softmax(1)
+        while True:
+            is_likelier = scores > scores.gather(1, tokens)
+            is_outside = probabilities.where(is_likelier, 0).sum(1, keepdim=True) >= prompt.top_p
+            if not is_outside.any():
+                break
+            tokens = noisy.masked_fill_(is_outside & ~is_likelier, -np.inf).argmax(1, keepdim=True)
+    return tokens[:, 0].cpu().numpy()
