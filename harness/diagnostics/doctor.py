@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from ..errors import HarnessError
+from ..errors import HarnessError, Unavailable
 from ..execution.planning.planner import Planner
 from ..execution.scoring.metric_set import MetricSet
 from ..execution.settings import Settings
@@ -43,6 +43,7 @@ class Doctor:
             yield from self._all_metrics()
         classes = self._registry.systems.items()
         yield from self.systems([name for name, cls in classes if cls.task and _has_defaults(cls)])
+        yield _finding("speed-up", "packed linear layers", _check_packing)
 
     def chosen_metrics(self) -> Iterator[Finding]:
         """Those of `--metrics`, or else of the protocol."""
@@ -78,6 +79,19 @@ class Doctor:
                     download_for_offline_use(name)
                 locate(name, download=False)
             part.check()
+
+
+def _check_packing() -> None:
+    import torch
+
+    from ..toolkit.packing import can_pack
+
+    if not can_pack():
+        raise Unavailable(
+            f"They need an x86-64 processor and oneDNN's operators, and did not work in torch {torch.__version__}. "
+            "Everything runs without them, with the same results. On an AMD processor, training, encoding and "
+            "scoring are then slower: try another release of torch."
+        )
 
 
 def _has_defaults(cls: type[Plugin]) -> bool:

@@ -23,6 +23,7 @@ def pack(weight: torch.Tensor, rows: int) -> torch.Tensor:
 
 
 def multiply(inputs: torch.Tensor, packed: torch.Tensor, bias: torch.Tensor | None = None) -> torch.Tensor:
+    """`inputs @ packed.T + bias`. A weight that is not packed will do too, and is laid out anew in each call."""
     return torch.ops.mkldnn._linear_pointwise(inputs.contiguous(), packed, bias, "none", [], "")
 
 
@@ -72,17 +73,25 @@ def packed_linear_layers(*modules: torch.nn.Module) -> Iterator[None]:
 
 
 class PackedLinear(torch.nn.Module):
+    """A linear layer that holds its weight only in oneDNN's layout."""
+
     def __init__(self, linear: torch.nn.Linear) -> None:
         super().__init__()
-        self.weight, self.bias = pack(linear.weight, _TYPICAL_ROWS), linear.bias
+        self.packed, self.bias = pack(linear.weight, _TYPICAL_ROWS), linear.bias
+        self.in_features, self.out_features = linear.in_features, linear.out_features
+
+    @property
+    def weight(self) -> torch.Tensor:
+        """For a model that multiplies by a layer's weight itself, as timm's BEiT, EVA and Swin V2 do."""
+        return self.packed.to_dense()
 
     def forward(self, inputs: torch.Tensor) -> torch.Tensor:
-        return multiply(inputs, self.weight, self.bias)
+        return multiply(inputs, self.packed, self.bias)
 
 
 def pack_linear_layers(model: torch.nn.Module) -> None:
     """Speed up a float32 or bfloat16 model on a CPU, in place and for inference only. Without oneDNN, do nothing."""
     for parent in list(model.modules()):
         for name, child in list(parent.named_children()):
-            if type(child) is torch.nn.Linear and can_pack(child.weight.dtype):
+            if type(child) is torch.nn.Linear and child.weight.is_cpu and can_pack(child.weight.dtype):
                 setattr(parent, name, PackedLinear(child))

@@ -1,5 +1,7 @@
 """Choosing among captions by how well an image-text model says that they fit the image."""
 
+from typing import Annotated, Literal
+
 from pydantic import Field
 
 import harness
@@ -20,6 +22,8 @@ class Rerank(harness.Captioner):
         encoder: harness.Checkpoint = "google/siglip-base-patch16-224"
         """A model with an image tower and a text tower, for transformers (SigLIP, CLIP) or open_clip (BiomedCLIP)."""
         image_size: int = Field(224, ge=14, le=2048)
+        encoder_precision: Annotated[Literal["fp32", "bf16"], harness.Added("fp32")] = "fp32"
+        """Of the image tower. bf16 is faster on a GPU or a CPU that has it, and changes the features slightly."""
 
     def load(self) -> None:
         from ..encoders.encoder import FrozenEncoder
@@ -27,7 +31,7 @@ class Rerank(harness.Captioner):
 
         options = self.options
         self._embed_texts = text_tower(options.encoder, self.device)
-        self._images = FrozenEncoder(self, options.encoder, options.image_size, "native")
+        self._images = FrozenEncoder(self, options.encoder, options.image_size, "native", options.encoder_precision)
 
     def predict(self, images: harness.Images) -> list[harness.Prediction]:
         from torch.nn.functional import cosine_similarity

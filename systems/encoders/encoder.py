@@ -52,9 +52,9 @@ class Encoder(nn.Module):
         pictures = toolkit.open_images(images, positions, lambda image: image.resize(square, Image.Resampling.BICUBIC))
         if seeds:
             pictures = [augmented(picture, random.Random(seed)) for picture, seed in zip(pictures, seeds, strict=True)]
-        device = next(self.parameters()).device
+        device, dtype = next((weight.device, weight.dtype) for weight in self.parameters())
         pixels = torch.from_numpy(np.stack(list(map(np.asarray, pictures)))).to(device).permute(0, 3, 1, 2) / 255
-        pixels = (pixels - self.mean.to(device)) / self.std.to(device)
+        pixels = ((pixels - self.mean.to(device)) / self.std.to(device)).to(dtype)
         if self.native:
             return self.embedding(pixels).flatten(1).unsqueeze(2)
         maps = self.maps(pixels)
@@ -154,17 +154,25 @@ def mean_by_study(rows: torch.Tensor, counts: Sequence[int]) -> torch.Tensor:
 class FrozenEncoder:
     """A part's `encoder` option, loaded only for an image whose features are not cached."""
 
-    def __init__(self, part: harness.Part, checkpoint: str, size: int, pooling: str) -> None:
+    def __init__(self, part: harness.Part, checkpoint: str, size: int, pooling: str, precision: str) -> None:
         code = _SHARED_FEATURES if part.version == "1" else part.source_digest
         self._cache, self._device = part.cache, part.device
         self._checkpoint, self._size, self._pooling = checkpoint, size, pooling
         self._key = f"{code}:{part.checkpoint_digests['encoder']}:{size}:{pooling}"
+        self._dtype = torch.bfloat16 if precision == "bf16" else torch.float32
+        self._key += "" if precision == "fp32" else f":{precision}"
 
     @cached_property
     def _encoder(self) -> Encoder:
         # Building it draws random numbers, and whether it is built depends on the cache.
         with torch.random.fork_rng(devices=[]):
-            return open_encoder(self._checkpoint, self._size, self._pooling).eval().to(self._device)
+            encoder = open_encoder(self._checkpoint, self._size, self._pooling).eval().to(self._device, self._dtype)
+        # The pixels arrive with their channels last, and other weights would be laid out again in each call.
+        for layer in encoder.modules():
+            if isinstance(layer, nn.Conv2d):
+                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        toolkit.pack_linear_layers(encoder)
+        return encoder
 
     def embeddings(self, images: harness.Images) -> torch.Tensor:
         """A vector an example: the mean over its images."""
@@ -179,7 +187,7 @@ class FrozenEncoder:
     def _encode(self, copy: int) -> Callable[[harness.Images, list[int]], torch.Tensor]:
         def encode(images: harness.Images, positions: list[int]) -> torch.Tensor:
             seeds = [f"{images.digests[position]}:{copy}" for position in positions] if copy else []
-            maps = self._encoder(images, positions, seeds)
+            maps = self._encoder(images, positions, seeds).float()
             return maps if self._pooling == "gem" else maps.mean(2, keepdim=True)
 
         return encode

@@ -48,6 +48,8 @@ class SourceOptions(harness.Options):
     """For the encoder."""
     pooling: Annotated[Literal["native", "mean"], harness.Added("native")] = "native"
     """The encoder's own image embedding, or the mean of its last layer."""
+    encoder_precision: Annotated[Literal["fp32", "bf16"], harness.Added("fp32")] = "fp32"
+    """Of a frozen encoder. bf16 is faster on a GPU or a CPU that has it, and changes the features slightly."""
 
     @model_validator(mode="before")
     @classmethod
@@ -58,8 +60,11 @@ class SourceOptions(harness.Options):
     def _one_source(self) -> Self:
         if (self.tagger is None) == (self.encoder is None):
             raise ValueError("the neighbours are found by a tagger or by an encoder. Give one of the two")
-        if self.tagger and (self.image_size, self.pooling) != (224, "native"):
-            raise ValueError("image_size and pooling belong to encoder. Give one, or set them on the tagger")
+        if self.tagger and (self.image_size, self.pooling, self.encoder_precision) != (224, "native", "fp32"):
+            raise ValueError(
+                "image_size and pooling belong to encoder, as does encoder_precision. "
+                "Give one, or set them on the tagger"
+            )
         return self
 
     def index(self, pool: str = "train") -> str:
@@ -110,7 +115,8 @@ class ImageIndex(harness.Part):
     def _encoder(self) -> "FrozenEncoder":
         from ..encoders.encoder import FrozenEncoder
 
-        return FrozenEncoder(self, str(self.options.encoder), self.options.image_size, self.options.pooling)
+        options = self.options
+        return FrozenEncoder(self, str(options.encoder), options.image_size, options.pooling, options.encoder_precision)
 
     def neighbours(
         self, images: harness.Images, k: int, among: list[str] | None = None

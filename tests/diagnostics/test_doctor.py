@@ -121,3 +121,10 @@ def test_the_check_names_each_thing_that_goes_wrong_and_goes_on(cli, monkeypatch
 @pytest.mark.parametrize("check", [[], ["--check"]])
 def test_a_device_that_is_absent_is_named(cli, check):
     assert "no device 'cuda:99'" in cli("doctor", *check, "--device", "cuda:99", status=2).err
+
+
+@pytest.mark.parametrize("works", [True, False])
+def test_it_says_when_layers_are_not_packed(cli, monkeypatch, works):
+    monkeypatch.setattr("harness.toolkit.packing.can_pack", lambda: works)
+    [found] = [row for row in cli("doctor", "--json").json if row["name"] == "packed linear layers"]
+    assert found["ready"] == works and (works or "oneDNN" in found["problem"])

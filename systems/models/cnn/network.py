@@ -28,7 +28,7 @@ class Network(nn.Module):
         super().__init__()
         self.options, self.device = options, part.device
         described = options.encoder, options.image_size, options.pooling
-        self.frozen = FrozenEncoder(part, *described)
+        self.frozen = FrozenEncoder(part, *described, options.encoder_precision)
         self.tuned = open_encoder(*described) if options.finetune else None
         self.power = nn.Parameter(torch.tensor(3.0), requires_grad=options.pooling == "gem")
         self.concepts = concepts

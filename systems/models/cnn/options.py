@@ -1,6 +1,6 @@
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
 import harness
 from harness import toolkit
@@ -31,3 +31,11 @@ class NetworkOptions(toolkit.TrainingOptions):
     """With augment and a frozen encoder: how many augmented copies of each image are encoded and cached."""
     final_fit: Annotated[bool, harness.Added(False)] = False
     """Then train again on train and valid together, for the epochs that the first fit chose."""
+    encoder_precision: Annotated[Literal["fp32", "bf16"], harness.Added("fp32")] = "fp32"
+    """Of a frozen encoder. bf16 is faster on a GPU or a CPU that has it, and changes the features slightly."""
+
+    @model_validator(mode="after")
+    def _is_frozen(self) -> Self:
+        if self.finetune and self.encoder_precision != "fp32":
+            raise ValueError("encoder_precision is for a frozen encoder. To train one in bf16, set precision=bf16")
+        return self
