@@ -5,18 +5,27 @@ from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from transformers.activations import NewGELUActivation
 
 from harness import toolkit
 
 from .options import LanguageTrainingOptions
+from .token_loss import IGNORED, sequence_loss
 
 _GRADIENT_CLIP = 1.0
-IGNORED = -100
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def language_trainer(model: Any, options: LanguageTrainingOptions, device: str) -> toolkit.Trainer:
+    _fuse_activations(model)
     return toolkit.Trainer(model, options, device, _GRADIENT_CLIP, keep_last=options.keep == "last")
+
+
+def _fuse_activations(model: torch.nn.Module) -> None:
+    """transformers spells FLAN-T5's GELU out in eight operations, and each keeps an array for the backward pass."""
+    for name, module in list(model.named_modules()):
+        if type(module) is NewGELUActivation:
+            model.set_submodule(name, torch.nn.GELU("tanh"))
 
 
 def with_lora(language_model: Any, rank: int) -> Any:
@@ -61,7 +70,6 @@ def caption_examples(
 
     def loss(rows: list[int]) -> torch.Tensor:
         labels = pad_sequence([torch.tensor(encoded[row]) for row in rows], batch_first=True, padding_value=IGNORED)
-        mean = model(**inputs(rows), labels=labels.to(model.device), use_cache=False).loss
-        return mean * (labels != IGNORED).sum().item()
+        return sequence_loss(model, inputs(rows), labels.to(model.device))
 
     return toolkit.Examples(loss, [len(tokens) for tokens in encoded])

@@ -3,8 +3,8 @@
 import json
 import math
 import os
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ from ...errors import HarnessError, InputError
 from ...memory import halving, if_out_of_memory
 from .options import TrainingOptions
 from .processes import Processes, SharedBatchNorm, is_first_process, normalizes_batches
+from .products import faster_products
 
 _DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16}
 _BATCHES_SORTED_TOGETHER = 8
@@ -203,7 +204,7 @@ class Trainer:
         """The processes meet in each batch normalization, so none can go back and take smaller pieces."""
         self.model.zero_grad()
         remedy = "Training runs out of GPU memory. Lower train_batch, use precision=bf16, or launch on more GPUs."
-        with if_out_of_memory(remedy), self._autocast(), SharedBatchNorm(self._processes):
+        with if_out_of_memory(remedy), self._arithmetic(), SharedBatchNorm(self._processes):
             return work(share)
 
     def _in_pieces(self, batch: list[int], work: Callable[[list[int]], Any]) -> Any:
@@ -211,7 +212,7 @@ class Trainer:
 
         def attempt(size: int) -> Any:
             self.model.zero_grad()
-            with self._autocast():
+            with self._arithmetic():
                 return sum(work(batch[at : at + size]) for at in range(0, len(batch), size))
 
         def halved(size: int) -> None:
@@ -221,9 +222,11 @@ class Trainer:
         hopeless = "Training runs out of GPU memory even on one example. Try lora=16 and precision=bf16."
         return halving(attempt, max(1, min(self._piece, len(batch))), halved, hopeless)
 
-    def _autocast(self) -> AbstractContextManager:
+    @contextmanager
+    def _arithmetic(self) -> Iterator[None]:
         dtype = _DTYPES.get(self.options.precision)
-        return torch.autocast(self.device.type, dtype=dtype, enabled=dtype is not None)
+        with torch.autocast(self.device.type, dtype=dtype, enabled=dtype is not None), faster_products(self.model):
+            yield
 
     def _changing(self) -> dict[str, torch.Tensor]:
         stored = self.model.state_dict().keys()

@@ -6,16 +6,15 @@ from typing import Any
 
 import torch
 from safetensors.torch import load_file, save_file
-from torch.nn.functional import cross_entropy
 from torch.nn.utils.rnn import pad_sequence
 
 import harness
 from harness import toolkit
 
-from ..language_training import IGNORED, language_trainer, short_enough
+from ..language_training import language_trainer, short_enough
+from ..token_loss import IGNORED, token_loss
 from .adapters import TRAINED
 from .network import Network
-from .options import has_half_weights
 
 _ADAPTER, _WEIGHTS = "adapter", "language_model.safetensors"
 
@@ -38,9 +37,6 @@ def fine_tune(
         for layer in layers.values():
             for weight in layer.parameters(recurse=False):
                 weight.requires_grad_(True)
-    if has_half_weights(options):
-        # Given a slice, a CPU copies the head's weights for every caption, which takes over half of a step.
-        network.writer.get_output_embeddings().register_forward_pre_hook(lambda _, given: given[0].contiguous())
     if options.gradient_checkpointing:
         model.gradient_checkpointing_enable({"use_reentrant": False})
     losses = language_trainer(model, options, part.device).fit(train, valid, part.scratch, "the captioner")
@@ -101,8 +97,7 @@ def _summed_loss(network: Network, inputs: dict[str, Any], targets: list[torch.T
             extended[name] = joined(value, [torch.full_like(each, mark, dtype=value.dtype) for each in read], 0)
     labels = joined(torch.full(shape, IGNORED, device=real.device), targets, IGNORED)[:, int(real.sum(1).min()) :]
     inputs = {name: value for name, value in (inputs | extended).items() if name != "labels"}
-    logits = network.writer(**inputs, use_cache=False, logits_to_keep=labels.shape[1]).logits[:, -labels.shape[1] :]
-    return cross_entropy(logits.flatten(0, 1).float(), labels.flatten(), ignore_index=IGNORED, reduction="sum")
+    return token_loss(network.writer, labels, **inputs, logits_to_keep=labels.shape[1])
 
 
 def _around_answer(network: Network) -> tuple[str, int]:
