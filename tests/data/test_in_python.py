@@ -68,8 +68,8 @@ def test_a_list_follows_the_order_of_the_split_only_when_asked(read, kind, value
     assert is_held(kind(values), by_line=True) and read(kind(values), by_line=True).values == values
     with pytest.raises(InputError, match="by_line=True"):
         read(kind(values))
-    with pytest.raises(InputError, match="has 3 rows, and the gold has 4"):
-        read(kind(values[:3]), by_line=True)
+    with pytest.raises(InputError, match="5 predictions for 4 ids"):
+        read(kind([*values, values[2][:0]]), by_line=True)
 
 
 def test_names_of_runs_are_not_predictions(read):
@@ -112,6 +112,8 @@ def test_a_taggers_probabilities_are_kept_and_a_threshold_chooses(read):
 
 
 def test_a_dataset_gives_its_splits_and_train_leaves_out_dev(squares):
+    for path in squares.glob("dev*"):
+        path.rename(path.with_name(f"old {path.name}"))
     data, captions = harness.dataset(squares), read_table(squares / "train_captions.csv")
     assert sorted(data.train.ids + data.dev.ids) == sorted(captions) and data.dev.ids
     assert data.train.captions == [captions[key] for key in data.train.ids] and data.train.patients is None

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from .problems import counted
+from .tables.held import IN_MEMORY
 from .values import image_ids, image_path_in
 
 _DEPTH = 16
@@ -62,6 +63,8 @@ def paired_by_line(
 ) -> list[str]:
     """The split's ids, in place of any that the rows have of their own."""
     sizes, count = {len(known), min(len(known), limit or len(known))}, len(keys)
+    if path == IN_MEMORY and count not in sizes:
+        raise InputError(f"There are {count:,} predictions for {len(known):,} ids. by_line needs one for each id.")
     # An editor may leave empty lines at the end.
     while count and count not in sizes and values[count - 1] == "" and not keys[count - 1]:
         count -= 1

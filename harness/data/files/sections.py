@@ -29,8 +29,8 @@ def names_a_report(column: str) -> bool:
 
 def matching_sections(text: str, sections: Sequence[str]) -> str:
     """Those sections of a report, without their headings. A text that has none of them stays as it is."""
-    headings = list(_HEADING.finditer(text))
-    if not headings:
+    # Most predictions have no heading, and the first test is much the quicker.
+    if not (":" in text or "\n" in text) or not (headings := list(_HEADING.finditer(text))):
         return text
     found: dict[str | None, list[str]] = {}
     for heading, end in zip(headings, [*(each.start() for each in headings[1:]), len(text)], strict=True):

@@ -15,8 +15,8 @@ from .nested import ABSENT, Members
 from .rows import Tags
 from .table import KEY, Table, named_columns
 
-IN_MEMORY = Path("the predictions")
-"""What messages call them. Each row's number, from 1, stands for its line."""
+IN_MEMORY = Path("the table in memory")
+"""What messages call predictions in memory. Each row's number, from 1, stands for its line."""
 _DEEPEST = 50
 
 
