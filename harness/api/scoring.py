@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -79,12 +80,12 @@ def score(
     settings |= {"protocol": protocol, "metrics": metrics}
     held = is_held(files, bool(by_line))
     sources: list[Any] = [files] if held else _paths(files)
-    if not held and sources == _paths(scores):
-        # Its columns of scores would pass for a tagger's probabilities.
-        task = task or "captions"
     reading = Reading(task, allow_missing, column, id_column, bool(by_line), keep_thinking, threshold)
     tables = [ScoresFile(path, _names(higher_is_better), _names(lower_is_better), reading) for path in _paths(scores)]
     _check_counts(sources, tables, step)
+    if not held and sources == _paths(scores) and len(tables[0].caption_columns) == 1:
+        # The run file holds its own scores, which must not be taken for predictions.
+        reading = replace(reading, task=task or "captions", column=column or tables[0].caption_columns[0])
     names = names_for_files(name, len(sources))
     runs = [] if held else runs_among(sources, settings, with_repeats=not tables)
     if runs and (step is not None or threshold is not None):

@@ -41,6 +41,12 @@ class ScoresFile:
         self._higher_is_better = self._directions(higher, lower)
         self._values = {name: self._numbers(name) for name in self._higher_is_better}
 
+    @property
+    def caption_columns(self) -> list[str]:
+        """Those that may repeat the captions that were scored."""
+        named = [name for name in self._cells if role_of(name) == "prediction" or plain_name(name) == "report"]
+        return [name for name in named if name not in self._values and not self._may_be_a_score(name)]
+
     def _directions(self, higher: Sequence[str], lower: Sequence[str]) -> dict[str, bool]:
         """Of the columns that are imported: those that the user names, and those of the metrics that we know."""
         spelled = {plain_name(name): name for name in self._cells}
@@ -122,9 +128,8 @@ class ScoresFile:
     def _refuse_other_captions(self, run: Run, row_of: Mapping[str, int], *sides: Mapping[str, object]) -> None:
         """Such files often repeat the captions that were scored, which shows whose scores they are."""
         sample = list(row_of)[:200]
-        for name, cells in self._cells.items():
-            if name in self._values or not (role_of(name) == "prediction" or plain_name(name) == "report"):
-                continue
+        for name in self.caption_columns:
+            cells = self._cells[name]
             same = [any(_letters(cells[row_of[each]]) == _letters(side[each]) for side in sides) for each in sample]
             if 2 * sum(same) < len(same):
                 raise InputError(

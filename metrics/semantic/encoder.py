@@ -54,6 +54,9 @@ class EncoderMetric(ModelMetric):
 
 def check_encoder(folder: Path, layer: int, metric: str) -> None:
     config = read_config(folder / "config.json")
+    if "auto_map" in config:
+        # Refuses it now, before any inference, if transformers has no code of its own for the architecture.
+        _load_config(folder)
     if config.get("is_encoder_decoder"):
         raise harness.Unavailable(f"{folder} is an encoder-decoder. Give an encoder such as BERT, RoBERTa or DeBERTa.")
     depth = config.get("num_hidden_layers", config.get("n_layers"))
@@ -63,15 +66,21 @@ def check_encoder(folder: Path, layer: int, metric: str) -> None:
         )
 
 
+def _load_config(folder: Path) -> Any:
+    with loading(folder):
+        from transformers import AutoConfig
+
+        return AutoConfig.from_pretrained(folder, trust_remote_code=False)
+
+
 class Encoder:
+    """A checkpoint's tokenizer and token vectors. The model is loaded only for a text that the cache lacks."""
+
     def __init__(self, metric: EncoderMetric) -> None:
         self._metric = metric
         self._folder = harness.locate(metric.options.model)
         check_encoder(self._folder, metric.options.layer, metric.name)
-        with loading(self._folder):
-            from transformers import AutoConfig
-
-            self._config = AutoConfig.from_pretrained(self._folder, trust_remote_code=False)
+        self._config = _load_config(self._folder)
         self._packs = self._config.model_type in _PACKABLE and not self._config.is_decoder
         self._batcher = Batcher(metric, *self.identity(metric), pads=not self._packs)
         self.tokenizer = load_tokenizer(self._folder)

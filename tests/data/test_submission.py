@@ -138,7 +138,7 @@ def test_each_fault_is_exactly_one_problem(cli, content, problem):
 def test_every_problem_is_listed(cli):
     cells = ["C1;", " C1", "c1", "C1;C1", ";".join(f"C{n}" for n in range(101)), "", "C1; C2", "C1;;x"]
     write(table([("ID", "CUIs"), *zip(sorted(IDS), cells, strict=True)]).replace("\n", "\r\n"))
-    *problems, _ = cli("check", "run.csv", *VALID, status=2).err.splitlines()
+    _, *problems, _ = cli("check", "run.csv", *VALID, status=2).err.splitlines()
     assert [int(problem.split()[2].rstrip(":")) for problem in problems] == [2, 3, 4, 5, 6, 9, 9]
 
 
