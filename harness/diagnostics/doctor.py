@@ -17,6 +17,8 @@ from ..toolkit.checkpoints.finding import download_for_offline_use, locate, quie
 
 @dataclass(frozen=True)
 class Finding:
+    """Whether one metric, system or speed-up works here."""
+
     kind: str
     name: str
     ready: bool

@@ -32,6 +32,8 @@ _AWKWARD = {
 
 @dataclass(frozen=True)
 class Comparison:
+    """How far one metric's scores are from the reference library's."""
+
     metric: str
     signature: str
     pairs: int
@@ -43,6 +45,7 @@ class Comparison:
 
 
 def verify(job: Job, run_file: Path | None) -> list[Comparison]:
+    """Score a sample of the job's split both ways, and compare each metric."""
     split = job.split("captions")
     metric_set = job.metric_set(job.settings.protocol or job.dataset.protocol(split))
     metrics = _choose(metric_set, job.settings.metrics)

@@ -45,6 +45,7 @@ def reference_python(workspace: Workspace) -> Path:
 
 
 def run(command: Sequence[str | Path], failure: str) -> str:
+    """The command's output. If it fails, `failure` opens the message."""
     result = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if result.returncode:
         last_lines = "\n".join((result.stderr or result.stdout).strip().splitlines()[-5:])

@@ -29,6 +29,8 @@ _ENDINGS: dict[Problem, str] = {
 
 @dataclass(frozen=True)
 class Reply:
+    """What a served model answered to one prompt, and what was wrong with it, if anything."""
+
     text: str
     problem: Problem | None
     file: Path
@@ -47,6 +49,7 @@ class Reply:
 
 
 def reply_of(text: str, problem: Problem | None, file: Path) -> Reply:
+    """The reply with its answer, and with any problem that only the text shows."""
     answer = answer_in(text)
     if problem is None and not 0 < len(answer) <= MAX_CAPTION_CHARACTERS:
         problem = "cut" if answer else "empty"

@@ -49,6 +49,8 @@ _SHORTEST_SECRET = 12
 
 
 class EndpointOptions(Options):
+    """Which server and model to ask, and what may be sent there."""
+
     model_config = ConfigDict(hide_input_in_errors=True)
 
     url: str

@@ -41,6 +41,7 @@ class NeighbourIndex:
 
 
 def unit(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length 1, so that a product of two is their cosine."""
     vectors = np.asarray(vectors, dtype=np.float32)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     # Dividing again would move the last bit of a stored vector, and with it a tie.

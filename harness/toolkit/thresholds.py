@@ -29,6 +29,7 @@ def f1_of(hits: np.ndarray, predicted: np.ndarray, gold: np.ndarray) -> np.ndarr
 
 
 def select(scores: np.ndarray, thresholds: np.ndarray | float, keep_best: bool) -> np.ndarray:
+    """Whether each image gets each concept."""
     chosen = scores >= thresholds
     if keep_best and scores.size:
         chosen[np.arange(len(scores)), scores.argmax(1)] = True

@@ -1,3 +1,5 @@
+"""Choosing among captioners by their ROUGE-1 on `valid`."""
+
 from typing import TypedDict
 
 from pydantic import Field
@@ -6,6 +8,8 @@ import harness
 
 
 class Choice(TypedDict):
+    """The position of the best captioner, and the score of each."""
+
     best: int
     rouge1: list[float]
 

@@ -1,3 +1,5 @@
+"""The captioner that has a language model merge other captioners' drafts."""
+
 from collections.abc import Sequence
 from typing import Self
 

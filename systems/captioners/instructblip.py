@@ -1,3 +1,5 @@
+"""The papers' captioner."""
+
 from pydantic import Field
 
 import harness

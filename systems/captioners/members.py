@@ -4,6 +4,8 @@ import harness
 
 
 class MemberOptions(harness.Options):
+    """Whose captions are the candidates."""
+
     members: list[harness.CaptionerRef] = []
     """Captioners, run ids or run files."""
     beams: bool = True

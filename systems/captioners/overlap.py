@@ -35,6 +35,7 @@ def _widened(first: sparse.csr_array, second: sparse.csr_array) -> list[sparse.c
 
 
 def stacked(first: sparse.csr_array, second: sparse.csr_array) -> sparse.csr_array:
+    """The rows of both, of which one may know fewer words."""
     return sparse.vstack(_widened(first, second), format="csr")
 
 
@@ -46,6 +47,7 @@ def rouge_table(first: sparse.csr_array, second: sparse.csr_array) -> np.ndarray
 
 
 def mean_rouge(candidates: Sequence[str], references: Sequence[str]) -> float:
+    """The mean ROUGE-1 of each candidate against its reference."""
     bags = Bags()
     first, second = _widened(bags.rows(candidates), bags.rows(references))
     lengths = np.diff(first.indptr) + np.diff(second.indptr)

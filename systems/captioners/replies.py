@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class RequestOptions(harness.Options):
+    """What each request asks for, and what happens when its reply holds no caption."""
+
     max_tokens: int = Field(200, ge=1)
     """The longest reply, a reasoning model's thinking included. One that is cut short is kept, and counted."""
     temperature: float = Field(0.0, ge=0)
@@ -41,6 +43,7 @@ def served_captions(
     prompts: Sequence["str | Sequence[str | Image]"],
     images: harness.Images,
 ) -> list[harness.Prediction]:
+    """A caption for each prompt. A reply without one goes to the fallback, or else stops the run."""
     fields = {"max_tokens": options.max_tokens, "temperature": options.temperature} | json.loads(options.extra)
     sent = {name: value for name, value in fields.items() if value is not None}
     predictions = []

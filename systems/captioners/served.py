@@ -1,3 +1,5 @@
+"""The captioner for a model behind a server."""
+
 from typing import Any
 
 from pydantic import Field

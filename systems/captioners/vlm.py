@@ -1,3 +1,5 @@
+"""The captioner for any image-text-to-text model of transformers."""
+
 from typing import Annotated
 
 from pydantic import Field
@@ -45,7 +47,8 @@ class Vlm(toolkit.Searching):
     def corrections(self) -> list[str]:
         options = self.options
         was_rounded_away = (options.adapter or options.epochs) and has_half_weights(options) and not options.four_bit
-        return chat_corrections(options.model, self.cache, True) + ["lora-in-half-precision"] * bool(was_rounded_away)
+        of_the_chat = chat_corrections(options.model, self.cache, True)
+        return [*of_the_chat, "lora-in-half-precision"] if was_rounded_away else of_the_chat
 
     def load(self) -> None:
         from ..models.vlm.network import Network

@@ -1,3 +1,5 @@
+"""Random variants of a training image."""
+
 import random
 
 from PIL import Image, ImageEnhance

@@ -10,10 +10,12 @@ _OPEN_CLIP_WEIGHTS = ("open_clip_model.safetensors", "open_clip_pytorch_model.bi
 
 
 def open_clip_weights(folder: Path) -> Path | None:
+    """The file of weights in open_clip's format, if the folder has one."""
     return next((folder / name for name in _OPEN_CLIP_WEIGHTS if (folder / name).is_file()), None)
 
 
 def library_of(checkpoint: str, folder: Path) -> Literal["timm", "open_clip", "transformers"]:
+    """Which library opens the folder. `checkpoint` is its name in messages."""
     config = folder / "config.json"
     if config.is_file() and "architecture" in json.loads(config.read_bytes()):
         return "timm"

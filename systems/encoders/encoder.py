@@ -141,6 +141,7 @@ class _OpenClip(Encoder):
 
 
 def open_encoder(checkpoint: str, size: int, pooling: str = "gem") -> Encoder:
+    """The checkpoint as an encoder of square images with this side, on the CPU."""
     folder = harness.locate(checkpoint)
     kind = {"timm": _Timm, "transformers": _Transformers, "open_clip": _OpenClip}[library_of(checkpoint, folder)]
     return kind(folder, size, pooling == "native")

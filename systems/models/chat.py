@@ -11,6 +11,7 @@ _EMPTY_THOUGHT = "\n</think>\n\n"
 
 
 def question(prompt: str, images: Sequence[object]) -> dict[str, Any]:
+    """A user's turn, in the form that chat templates take."""
     parts = [*({"type": "image", "image": image} for image in images), {"type": "text", "text": prompt}]
     return {"role": "user", "content": parts}
 
@@ -71,6 +72,7 @@ class Chat:
 
 
 def as_list(tokens: int | Sequence[int] | None) -> list[int]:
+    """transformers gives end tokens as one, several or None."""
     return [] if tokens is None else [tokens] if isinstance(tokens, int) else list(tokens)
 
 

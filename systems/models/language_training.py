@@ -17,6 +17,7 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
 def language_trainer(model: Any, options: LanguageTrainingOptions, device: str) -> toolkit.Trainer:
+    """A trainer with the settings that all our language models share."""
     _fuse_activations(model)
     return toolkit.Trainer(model, options, device, _GRADIENT_CLIP, keep_last=options.keep == "last")
 
@@ -38,11 +39,13 @@ def with_lora(language_model: Any, rank: int) -> Any:
 
 
 def merge_lora(adapted: Any) -> None:
+    """Fold the adapters of `with_lora` into the weights."""
     if adapted is not None:
         adapted.merge_and_unload()
 
 
 def without_dropout(model: torch.nn.Module) -> None:
+    """Switch it off in place, also for training."""
     for module in model.modules():
         if isinstance(module, torch.nn.Dropout):
             module.p = 0.0
@@ -53,6 +56,7 @@ def without_dropout(model: torch.nn.Module) -> None:
 
 
 def short_enough(captions: Sequence[str], max_words: int) -> list[int]:
+    """The positions of the captions that have at most this many words."""
     return [index for index, caption in enumerate(captions) if len(caption.split()) <= max_words]
 
 

@@ -9,6 +9,8 @@ from harness import toolkit
 
 
 class LanguageTrainingOptions(toolkit.TrainingOptions):
+    """How a language model is fine-tuned on captions."""
+
     max_words: int = Field(90, ge=1)
     """Longer captions are left out of training."""
     lora: int = Field(0, ge=0)

@@ -22,6 +22,8 @@ _THRESHOLDS = (0.75, 0.8, 0.85, 0.9, 0.95)
 
 
 class RewriterOptions(LanguageTrainingOptions):
+    """What a rewriter's weights depend on."""
+
     draft: harness.CaptionerRef = "instructblip"
     """A captioner, or stored(…) with its captions for train, valid and the split to predict."""
     base: harness.Checkpoint = "google/flan-t5-small"
@@ -32,6 +34,8 @@ class RewriterOptions(LanguageTrainingOptions):
 
 
 class NeighbourCaptionOptions(harness.Options):
+    """Which neighbours' captions the synthesizer reads beside the draft."""
+
     k: int = Field(5, ge=0)
     """At most this many neighbours' captions go with the draft."""
     threshold: Annotated[float, Field(ge=-1, le=1)] | Literal["auto"] = "auto"
@@ -53,6 +57,8 @@ def input_texts(
 
 
 class Trained(TypedDict):
+    """Each epoch's validation loss, and the cosine that was chosen for neighbours."""
+
     validation_losses: list[float]
     threshold: float
 

@@ -1,3 +1,5 @@
+"""The training captions that neighbour systems choose from."""
+
 import json
 from typing import Literal
 

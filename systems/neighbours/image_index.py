@@ -19,6 +19,8 @@ POOLS = {"train": ("train",), "final": ("train", "valid"), "all": ("train", "val
 
 
 class Embedded(TypedDict):
+    """What an index stores: a unit vector for each image of the pool."""
+
     vectors: "np.ndarray"
     ids: list[str]
 
@@ -33,6 +35,8 @@ def _contents(images: harness.Images) -> list[str]:
 
 
 class NeighbourOptions(harness.Options):
+    """The option of a captioner that looks at similar training images."""
+
     tagger: harness.TaggerRef = "cnn_ffnn"
     """Whose embeddings find the neighbours."""
 
@@ -156,4 +160,5 @@ class ImageIndex(harness.Part):
 
 
 def index_of(tagger: str, pool: str = "train") -> str:
+    """The expression of the index over this tagger's embeddings."""
     return harness.spec(ImageIndex.name, tagger=tagger, pool=pool)

@@ -15,6 +15,8 @@ _HEADINGS = {"examples": "Captions of similar images:\n{examples}\n", "tags": "L
 
 
 class ContextOptions(harness.Options):
+    """The instruction, and the tags and example captions that go with it."""
+
     prompt: str = "Write a one-sentence caption for this radiology image."
     """The instruction. {tags} and {examples} mark where those go; without the marks they come first."""
     tags: harness.TaggerRef | None = None
@@ -36,12 +38,14 @@ def context_parts(options: ContextOptions) -> dict[str, str]:
 
 
 def check_context(options: ContextOptions) -> None:
+    """Refuse a prompt with a mark that nothing fills."""
     for name, value in (("tags", "knn"), ("examples", 3)):
         if f"{{{name}}}" in options.prompt and not getattr(options, name):
             raise harness.InputError(f"The prompt holds {{{name}}}, and nothing fills it. Add {name}={value}.")
 
 
 def prompts(part: harness.Part, options: ContextOptions, images: harness.Images) -> list[str]:
+    """Each image's prompt, with its tags and examples filled in."""
     fillings: dict[str, Sequence[str]] = {}
     if options.tags:
         fillings["tags"] = [", ".join(names) or "none" for names in part.parts["tags"].model_as(PromptTags).of(images)]

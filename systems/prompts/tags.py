@@ -16,6 +16,8 @@ _LENDERS = 500
 
 
 class Levelled(TypedDict):
+    """The concepts' names, the training images' worsened tags, and the F1 before and after."""
+
     names: dict[str, str]
     replaced: dict[str, list[str]]
     f1: dict[str, float]

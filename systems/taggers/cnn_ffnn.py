@@ -1,3 +1,5 @@
+"""The papers' main tagger: a trained network whose probabilities are cut at a threshold."""
+
 from dataclasses import replace
 from typing import TYPE_CHECKING
 

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 
 class Members(harness.Options):
+    """The option that every ensemble has."""
+
     members: list[harness.TaggerRef] = Field(min_length=1)
     """Taggers, run ids or run files."""
 

@@ -7,6 +7,7 @@ import harness
 
 
 def uses_final_fit(final_fit: bool, images: harness.Images) -> bool:
+    """Whether these images are predicted by the fit that also learned from `valid`."""
     return final_fit and images.split != "valid"
 
 

@@ -1,3 +1,5 @@
+"""The tagger that takes the commonest concepts of an image's neighbours."""
+
 from collections import Counter
 from typing import TYPE_CHECKING, Annotated, NotRequired, TypedDict
 
@@ -16,12 +18,16 @@ _MAX_K = 100
 
 
 class Rule(TypedDict):
+    """How many neighbours count, and how far behind the commonest concept another may be."""
+
     k: int
     t1: float
     t2: float
 
 
 class Labelled(Rule):
+    """What `knn` stores: its rule, and the concepts of each image that can be a neighbour."""
+
     concepts: list[list[str]]
     ids: NotRequired[list[str]]
 

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class ThresholdOptions(harness.Options):
+    """How probabilities become concepts."""
+
     threshold: Annotated[float, Field(ge=0, le=1)] | Literal["auto", "per_concept"] = "auto"
     """auto searches 0.10 to 0.99 for validation F1; per_concept then tunes each frequent concept's own."""
     keep_best: bool = False
@@ -27,11 +29,15 @@ class ThresholdOptions(harness.Options):
 
 
 class Thresholds(TypedDict):
+    """The common threshold, and that of each concept which has another."""
+
     usual: float
     own: dict[str, float]
 
 
 class Thresholded(harness.Tagger):
+    """A tagger that defines only `scores`. Its thresholds are tuned on `valid`."""
+
     Options = ThresholdOptions
 
     def scores(self, images: harness.Images) -> tuple["np.ndarray", list[str]]:

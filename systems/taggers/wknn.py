@@ -1,3 +1,5 @@
+"""The tagger whose neighbours vote with learned weights."""
+
 from typing import NotRequired, TypedDict
 
 from pydantic import Field
@@ -11,6 +13,8 @@ _MAX_K = 100
 
 
 class Weighted(TypedDict):
+    """What `wknn` stores: a weight for each rank of neighbour, the threshold, and the neighbours' concepts."""
+
     weights: list[float]
     threshold: float
     concepts: list[list[str]]

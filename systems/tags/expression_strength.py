@@ -13,11 +13,14 @@ from .tables import Statistics
 
 
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Each row at length 1, in float64."""
     vectors = vectors.astype(np.float64)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)
 
 
 class Expressions(NamedTuple):
+    """How strongly each training caption expresses each of its image's tags."""
+
     tags: list[str]
     vectors: np.ndarray
     images: list[list[int]]
@@ -57,6 +60,7 @@ def expressions(
 
 
 def tag_statistics(found: Expressions, names: Mapping[str, str]) -> Statistics:
+    """The median strength of each tag, alone and beside each other tag."""
     tags, mcs = found.tags, found.mcs
     together = [(a, b, row[a], row[b]) for row in mcs for a, b in itertools.combinations(row, 2)]
     table = np.array(together, dtype=float).reshape(-1, 4)

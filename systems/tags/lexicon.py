@@ -32,6 +32,8 @@ Wanted = Callable[[int, tuple[int, ...]], tuple[float, int]]
 
 @dataclass(frozen=True)
 class Target(toolkit.Target):
+    """An image's target for guidance, with what a run reports about its tuples."""
+
     pairs_used: bool = False
     """Whether training has seen two or more of a kept tuple's tags together."""
     tuples_used: bool = False

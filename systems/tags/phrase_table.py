@@ -29,7 +29,9 @@ def learn_wordings(
     wordings = {}
     for tag in sorted(images_of.keys() | names.keys()):
         name = " ".join(toolkit.words_of(names.get(tag, "")))
-        phrases = [name] * bool(name) + (table.telling(images_of[tag], name) if tag in images_of else [])
+        phrases = [name] if name else []
+        if tag in images_of:
+            phrases += table.telling(images_of[tag], name)
         if phrases:
             wordings[tag] = [table.as_written(phrase) for phrase in phrases]
     return wordings

@@ -1,3 +1,5 @@
+"""What guided decoding learns from the training captions."""
+
 from collections import Counter
 
 import harness
@@ -35,7 +37,7 @@ class TagStatistics(harness.Part):
 
 def _warn_of_lost(lost: list[str], counts: Counter[str]) -> None:
     share = sum(counts[tag] for tag in lost) / counts.total()
-    effect = " The search is therefore not guided at all." * (len(lost) == len(counts))
+    effect = " The search is therefore not guided at all." if len(lost) == len(counts) else ""
     harness.warn(
         f"{len(lost):,} of the {len(counts):,} training concepts have no name that guidance can use, so it loses "
         f"{share:.1%} of the training images' tags.{effect} Names go in cui_names.csv (CUI,Name) in the dataset."

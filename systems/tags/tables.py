@@ -1,3 +1,5 @@
+"""The stored form of the tags' statistics."""
+
 from typing import TYPE_CHECKING, NotRequired, TypedDict
 
 if TYPE_CHECKING:

@@ -13,6 +13,8 @@ _FASTTEXT_MAGIC = (793712314).to_bytes(4, "little")
 
 
 class Words(TypedDict):
+    """The known words, with a vector each."""
+
     words: list[str]
     vectors: "np.ndarray"
 

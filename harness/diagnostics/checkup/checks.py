@@ -15,6 +15,8 @@ from .training import check_captioner, check_tagger
 
 
 def run_checks(size: models.Size, device: str) -> Iterator[Result]:
+    """Each result as soon as it is known."""
+
     def train(name: str, build: Callable) -> Iterator[Result]:
         model, inputs = build(size, device)
         return check_captioner(name, model, inputs, device)

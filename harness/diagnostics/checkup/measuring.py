@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Cost:
+    """The time and the memory that some work took."""
+
     seconds: float
     peak_gb: float | None
     """Of tensors on a CUDA device, weights included. torch keeps no such count for other devices."""
@@ -24,6 +26,8 @@ class Cost:
 
 @dataclass(frozen=True)
 class Result:
+    """The outcome of one check, with its cost beside that of the plain way."""
+
     name: str
     passed: bool
     detail: str
@@ -45,5 +49,6 @@ def measured(device: str, work: Callable[[], T]) -> tuple[T, Cost]:
 
 
 def half_precisions(device: str) -> dict[str, torch.dtype]:
+    """Those that the device can compute in, by their option's name."""
     has_bf16 = not device.startswith("cuda") or torch.cuda.is_bf16_supported()
     return ({"bf16": torch.bfloat16} if has_bf16 else {}) | {"fp16": torch.float16}

@@ -18,6 +18,8 @@ def _layers(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Size:
+    """How large the checks' models and batches are."""
+
     images: int
     tokens: int
     """Of a caption."""
@@ -77,6 +79,7 @@ SIZES = {
 
 
 def words(count: int) -> list[str]:
+    """So many distinct strings of letters, the shortest first."""
     spelled = (itertools.product(string.ascii_lowercase, repeat=length) for length in itertools.count(1))
     return list(map("".join, itertools.islice(itertools.chain.from_iterable(spelled), count)))
 

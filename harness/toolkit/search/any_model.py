@@ -101,7 +101,7 @@ class AnyDecoder(BaseDecoder):
     def _add_a_token(self) -> None:
         """Lengthen the inputs that have a value for each token."""
         config, arguments = self._model.config, self._arguments
-        side = "decoder_" * config.is_encoder_decoder
+        side = "decoder_" if config.is_encoder_decoder else ""
         # None repeats the last value. In PaliGemma, type 1 marks the answer.
         values = {f"{side}attention_mask": 1, "mm_token_type_ids": 0, "cross_attention_mask": None}
         for name, value in (values | {"token_type_ids": 1 if config.model_type == "paligemma" else None}).items():

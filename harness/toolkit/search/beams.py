@@ -32,6 +32,8 @@ class Decoder(Protocol):
 
 @dataclass(frozen=True)
 class Hypothesis:
+    """A finished caption, with its penalty under guidance."""
+
     tokens: list[int]
     penalty: float
 

@@ -87,6 +87,7 @@ class Wanted:
 
 
 def share_said(wanted: Sequence[Wanted], caption: str) -> float:
+    """The share of the wanted phrases that the caption has, in any wording."""
     words = words_of(caption)
     return sum(each.mentions(words) > 0 for each in wanted) / len(wanted)
 

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class SampledPrompt(Prompt):
+    """A prompt whose caption is drawn and not searched for."""
+
     temperature: float = 1.0
     top_p: float = 1.0
     sample_seed: int = 0

@@ -12,6 +12,8 @@ _MAX_BYTES_A_CHARACTER = 4
 
 
 class Tokenizer(Protocol):
+    """What guidance needs of a transformers tokenizer."""
+
     def encode(self, text: str, *, add_special_tokens: bool) -> list[int]: ...
 
     def decode(self, tokens: list[int], /, *, skip_special_tokens: bool, clean_up_tokenization_spaces: bool) -> str: ...

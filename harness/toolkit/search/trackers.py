@@ -11,6 +11,8 @@ from .spelling import Speller, Tokenizer
 
 
 class Tracker(Protocol):
+    """Follows the beams of a search, to give each candidate its penalty."""
+
     def penalties(self, lanes: np.ndarray, parents: np.ndarray, tokens: np.ndarray, which: np.ndarray) -> np.ndarray:
         """`parents` and `tokens` are the distinct candidates, and `which` (lanes, shortlist) points into them.
 

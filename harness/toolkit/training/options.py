@@ -8,6 +8,8 @@ from ...plugins.options import Options
 
 
 class TrainingOptions(Options):
+    """The options that `Trainer` reads. Subclass it as your `Options`."""
+
     epochs: int = Field(3, ge=0)
     """At most this many. The epoch with the lowest validation loss is kept."""
     patience: int = Field(3, ge=1)

@@ -15,6 +15,7 @@ _LONGEST_WAIT = timedelta(days=1)
 
 
 def is_first_process() -> bool:
+    """Whether this process is the one of a launch that writes files."""
     return rank() == 0
 
 
@@ -57,6 +58,7 @@ class _Sum(torch.autograd.Function):
 
 
 def normalizes_batches(model: torch.nn.Module) -> bool:
+    """Whether an example's output depends on the others in its batch."""
     kinds = torch.nn.BatchNorm1d, torch.nn.BatchNorm2d, torch.nn.BatchNorm3d
     return any(isinstance(module, kinds) and module.training for module in model.modules())
 

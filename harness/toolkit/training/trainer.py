@@ -277,6 +277,7 @@ def _best(losses: list[float]) -> int:
 
 
 def save_tensors(tensors: dict[str, torch.Tensor], path: Path, metadata: dict[str, str] | None = None) -> None:
+    """As safetensors. The file is whole or absent, even after a power cut."""
     draft = path.with_name(f".{path.name}")
     try:
         save_file({name: tensor.contiguous() for name, tensor in tensors.items()}, draft, metadata)

@@ -15,6 +15,8 @@ from .options import NetworkOptions
 
 
 class Maps(NamedTuple):
+    """The encoder's outputs for a batch of examples."""
+
     values: torch.Tensor
     """A row an image."""
     counts: list[int]
@@ -58,9 +60,10 @@ class Network(nn.Module):
     def _image_reader(self, images: harness.Images, augment: bool) -> Callable[[list[int]], torch.Tensor]:
         if (tuned := self.tuned) is not None:
             return lambda positions: tuned(images, positions, _draw(2**62, positions) if augment else ())
-        copies = [self.frozen.features(images, copy) for copy in range(1 + self.options.copies * augment)]
         if not augment:
-            return lambda positions: copies[0][positions].to(self.device)
+            features = self.frozen.features(images)
+            return lambda positions: features[positions].to(self.device)
+        copies = [self.frozen.features(images, copy) for copy in range(1 + self.options.copies)]
         return lambda positions: torch.cat(
             [copies[copy][[position]] for position, copy in zip(positions, _draw(len(copies), positions), strict=True)]
         ).to(self.device)

@@ -16,6 +16,7 @@ _MARGIN = 0.05
 def examples(
     network: Network, splits: Sequence[harness.Split], concepts: list[str], augment: bool = False
 ) -> toolkit.Examples:
+    """The images of these splits with their concepts, as the trainer takes them."""
     readers = [network.reader(split.images, augment) for split in splits]
     places = [(source, position) for source, split in enumerate(splits) for position in range(len(split))]
     targets = torch.from_numpy(toolkit.multi_hot([row for split in splits for row in split.concepts], concepts))

@@ -1,3 +1,5 @@
+"""The options of the tagger's network."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -9,6 +11,8 @@ Pooling = Literal["gem", "mean", "native"]
 
 
 class NetworkOptions(toolkit.TrainingOptions):
+    """The encoder, the head on top of it, and their training."""
+
     encoder: harness.Checkpoint = "timm/resnet18.a1_in1k"
     """A timm, transformers or open_clip model, on the hub or in a folder."""
     finetune: bool = False

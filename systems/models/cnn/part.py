@@ -13,6 +13,8 @@ if TYPE_CHECKING:
 
 
 class Trained(TypedDict):
+    """What is stored beside the weights: the concept of each output, the head's input width, and the losses."""
+
     concepts: list[str]
     channels: int
     validation_losses: list[float]
@@ -92,4 +94,5 @@ class CnnModel(harness.Part):
 
 
 def network_of(options: NetworkOptions, final_fit: bool) -> str:
+    """The expression of the trained network that these options ask for."""
     return harness.spec(CnnModel.name, **options_for(CnnModel, options) | {"final_fit": final_fit})

@@ -28,6 +28,7 @@ _SPECIAL_WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"]
 
 
 def assemble(options: NetworkOptions) -> tuple[InstructBlipForConditionalGeneration, InstructBlipProcessor]:
+    """The model before any training, and its processor."""
     vision, language = harness.locate(str(options.vision)), harness.locate(str(options.language))
     for folder, kind in ((vision, "dinov2"), (language, "t5")):
         if json.loads((folder / "config.json").read_bytes()).get("model_type") != kind:

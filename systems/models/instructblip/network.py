@@ -26,6 +26,7 @@ _IMAGES_FOR_STATISTICS = 2000
 
 
 def load_folder(folder: Path, precision: str = "fp32") -> tuple[Any, Any]:
+    """A saved InstructBLIP and its processor. An incomplete one is refused."""
     try:
         with toolkit.without_remote_code(folder):
             if AutoConfig.from_pretrained(folder).model_type != "instructblip":
@@ -46,6 +47,8 @@ def load_folder(folder: Path, precision: str = "fp32") -> tuple[Any, Any]:
 
 
 class Network:
+    """An InstructBLIP on the part's device, ready to be trained or to give its language model's inputs."""
+
     def __init__(self, part: harness.Part, options: NetworkOptions, model: Any, processor: Any) -> None:
         self.part, self.model, self.processor = part, model.to(part.device).eval(), processor
         self.options, digests = options, part.checkpoint_digests

@@ -1,3 +1,5 @@
+"""The options of the fine-tuned InstructBLIP."""
+
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
@@ -8,6 +10,8 @@ from ..options import LanguageTrainingOptions
 
 
 class NetworkOptions(LanguageTrainingOptions):
+    """Which InstructBLIP to start from, and how to train it."""
+
     base: harness.Checkpoint | None = None
     """The InstructBLIP to fine-tune. Without one, a small one is assembled from vision and language."""
     vision: harness.Checkpoint | None = "facebook/dinov2-small"

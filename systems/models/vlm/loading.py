@@ -14,6 +14,7 @@ _BLOCK = 64
 
 
 def open_model(options: NetworkOptions, device: str) -> tuple[Any, Any]:
+    """The model, on the device and in the precision asked for, and its processor."""
     folder = harness.locate(options.model)
     dtype = DTYPES[options.precision] if has_half_weights(options) else torch.float32
     settings: dict[str, Any] = {"dtype": dtype}

@@ -16,6 +16,8 @@ from .vision import Example, VisionCache
 
 
 class Network:
+    """A vision-language model with its processor, its adapters and its cached image features."""
+
     def __init__(self, part: harness.Part, options: NetworkOptions) -> None:
         self.model, self.processor = open_model(options, part.device)
         self.options, self._cache = options, part.cache

@@ -1,3 +1,5 @@
+"""The options of a vision-language model."""
+
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -9,6 +11,8 @@ from ..options import LanguageTrainingOptions
 
 
 class ModelOptions(harness.Options):
+    """Which model it is, and how images are prepared for it."""
+
     model: harness.Checkpoint
     """A transformers image-text-to-text model: a folder, or its name on the hub."""
     adapter: harness.Checkpoint | None = None
@@ -22,6 +26,8 @@ class ModelOptions(harness.Options):
 
 
 class NetworkOptions(LanguageTrainingOptions, ContextOptions, ModelOptions):
+    """The model, its prompt and its fine-tuning."""
+
     epochs: int = Field(0, ge=0)
     """Fine-tune the language model for at most this many. 0 uses the model as it is."""
     lora: int = Field(16, ge=0)
@@ -48,9 +54,11 @@ def has_half_weights(options: NetworkOptions) -> bool:
 
 
 def has_coarse_weights(options: NetworkOptions) -> bool:
+    """Whether an adapter would be rounded away if it were merged into the weights."""
     return options.four_bit or has_half_weights(options)
 
 
 def check_libraries(options: NetworkOptions) -> None:
+    """Raise `Unavailable` if the options need an extra that is not installed."""
     if options.four_bit:
         harness.require("bitsandbytes")

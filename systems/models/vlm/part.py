@@ -24,7 +24,9 @@ class VlmModel(harness.Part):
     def corrections(self) -> list[str]:
         options = self.options
         of_the_prompt = [name for name in chat_corrections(options.model, self.cache, True) if name == "thinking"]
-        return of_the_prompt + ["trained-on-adapter"] * bool(options.adapter and has_coarse_weights(options))
+        if options.adapter and has_coarse_weights(options):
+            return [*of_the_prompt, "trained-on-adapter"]
+        return of_the_prompt
 
     def learns_from(self) -> tuple[str, ...]:
         return ("images", "captions")

@@ -38,4 +38,5 @@ def processor_settings(processor: Any, config: Any, options: ModelOptions) -> di
 
 
 def tiles_an_image(pixels: Any, images: int) -> int:
+    """How many pieces the processor made of each image."""
     return max(1, pixels.shape[:-3].numel() // images)

@@ -50,6 +50,7 @@ def fine_tune(
 
 
 def restore(network: Network, folder: Path) -> None:
+    """Apply what `fine_tune` wrote to the folder."""
     if network.options.lora:
         network.adapters.load(folder / _ADAPTER, TRAINED)
     else:
@@ -58,6 +59,7 @@ def restore(network: Network, folder: Path) -> None:
 
 
 def caption_examples(network: Network, split: harness.Split, prompts: Sequence[str]) -> toolkit.Examples:
+    """Each image of the split with its prompt and its caption, as the trainer takes them."""
     options, images, captions = network.options, split.images, split.captions
     kept = short_enough(captions, options.max_words)
     lead, end = _around_answer(network)

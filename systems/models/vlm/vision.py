@@ -29,6 +29,8 @@ class _Features(BaseModelOutputWithPooling):
 
 @dataclass(frozen=True)
 class Example:
+    """The images and the prompt of one example, which are decoded only if something of it is not cached."""
+
     digests: Sequence[str]
     prompt: str
     process: Callable[[], Mapping[str, Any]]
