@@ -16,7 +16,7 @@ from .lexical.cider import Cider
 from .lexical.meteor import Meteor
 from .lexical.rouge_l import RougeL
 from .lexical.unigrams import Bleu1, Rouge1
-from .protocols import Clef2023, Clef2024, Clef2025, Clef2026, Quick, R2Gen, R2GenRaw, Reports, RocoV2
+from .protocols import Clef2023, Clef2024, Clef2025, Clef2026, Quick, R2Gen, R2GenRaw, R2GenStops, Reports, RocoV2
 from .semantic.bertscore import BertScore
 from .semantic.bleurt import Bleurt, ClinicalBleurt
 from .visual.clipscore import ClipScore, RefClipScore

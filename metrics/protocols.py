@@ -82,6 +82,14 @@ class R2GenRaw(harness.Protocol):
     settings = _coco_settings("r2gen")
 
 
+class R2GenStops(harness.Protocol):
+    """r2gen for papers that only put a space before each full stop, such as MLRG."""
+
+    name = "r2gen_stops"
+    captions = R2Gen.captions
+    settings = _coco_settings("stops")
+
+
 class Reports(harness.Protocol):
     """Chest reports, ranked by their findings, so that a constant normal report cannot win."""
 
