@@ -17,7 +17,7 @@ ABNORMAL = ["There is cardiomegaly.", "Small left pleural effusion.", "There is 
 
 def drawn(seed, images=60):
     draw = random.Random(seed)
-    names = [f"L{number}" for number in range(draw.randint(3, 25))]
+    names = [f"C{number:07}" for number in range(draw.randint(3, 25))]
     gold = [draw.sample(names[1:], draw.randint(0, 2)) for _ in range(images)]
     predicted = [[each for each in row if draw.random() < 0.6] + draw.sample(names, draw.randint(0, 1)) for row in gold]
     return predicted, gold
@@ -46,8 +46,8 @@ def test_a_taggers_scores_equal_scikit_learns(seed, average):
 
 
 def test_a_label_that_the_gold_lacks_is_refused():
-    with pytest.raises(harness.InputError, match="label L1,L2"):
-        harness.score_concepts([["L1"]], [["L1", "L2"]], ["label_f1"], set={"label_f1.labels": "L1,L2"})
+    with pytest.raises(harness.InputError, match="label C0000001,C0000002"):
+        harness.score_concepts([["C0000001"]], [["C0000001", "C0000002"]], ["label_f1"], set={"label_f1.labels": "C0000001,C0000002"})
 
 
 def test_a_plug_ins_macro_score_gets_intervals_and_tests():
@@ -97,3 +97,16 @@ def test_the_kin_follow_the_options_of_findings_f1():
     assert list(harness.score_texts(*texts, names).values()) == pytest.approx([1, 1, 2 / 13])
     absent = harness.score_texts(*texts, names, set={"findings_f1.uncertain": "absent"})
     assert list(absent.values()) == pytest.approx([1, 0.5, 1 / 13])
+
+
+def test_the_table_by_label_of_reports(cli):
+    dataset = write_dataset([ABNORMAL[0], ABNORMAL[0], NORMAL, NORMAL], [*ABNORMAL, NORMAL])
+    cli("score", *dataset, "--metrics", "facts,findings_f1")
+    rows = {row["concept"]: row for row in cli("concepts", "run", "--json").json["concepts"]}
+    assert {name: (row["support"], row["precision"], row["recall"]) for name, row in rows.items()} == {
+        "cardiomegaly": (1, 0.5, 1),
+        "pleural effusion": (1, None, 0),
+        "pneumothorax": (1, None, 0),
+    }
+    assert "as findings_f1 reads them" in cli("concepts", "run").out
+    assert "no labels from facts" in cli("concepts", "run", "--metric", "facts", status=2).err
