@@ -15,7 +15,7 @@ from ..reports.formats.latex import to_latex
 from ..reports.output import write
 from ..store.workspace import Workspace
 from .arguments import PathLike
-from .results import Comparison, RunName, run_name
+from .results import Comparison, Report, RunName, run_name
 from .results.leaderboard import BoardRow, Leaderboard
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def leaderboard(
     Returns:
         A list with a dictionary a row, as `harness leaderboard --format json` prints them. It shows as a table.
     """
-    workspace = _workspace(home)
+    workspace = _workspace(home, system)
     boards = build_boards(
         workspace,
         data=None if data is None else os.fspath(data),
@@ -89,19 +89,16 @@ def latex(
 
     Args:
         board: What `leaderboard` returned, or some of its rows. Other runs or names are ranked first. By default, all.
+            What `compare` returned gives its own table.
         columns: The metrics to show, and any of "interval", "p", "dev" and "seeds", in order.
         digits: The decimals of a score.
         out: A file to write it to as well.
         home: The workspace, if not the usual one.
     """
-    given = [board] if isinstance(board, Mapping) else board
-    is_ranked = isinstance(given, list | tuple) and all(isinstance(row, BoardRow) for row in given)
-    rows = Leaderboard(given) if is_ranked else leaderboard(board, home=home)  # type: ignore[arg-type]
-    if not rows:
-        raise InputError("There are no scored runs to make a table of. Evaluate a system on a split that has labels.")
-    text = to_latex(rows.paper_sheets(Layout.of(columns, digits)))
+    layout = Layout.of(columns, digits)
+    text = to_latex(board.sheets() if isinstance(board, Report) else _ranked(board, home).paper_sheets(layout))
     if out is not None:
-        write(text, Path(out), _workspace(home, rows))
+        write(text, Path(out), _workspace(home, board))
     return text
 
 
@@ -219,6 +216,15 @@ def _workspace(home: PathLike | None, given: object = None) -> Workspace:
     if home is None and isinstance(row, BoardRow):
         return row.workspace
     return Workspace(load_settings(home=home).home)
+
+
+def _ranked(systems: Systems | None, home: PathLike | None) -> Leaderboard:
+    """A board's rows as they are, and anything else as `leaderboard` ranks it."""
+    given: Any = [systems] if isinstance(systems, Mapping) else systems
+    is_ranked = isinstance(given, list | tuple) and all(isinstance(row, BoardRow) for row in given)
+    if not (rows := Leaderboard(given) if is_ranked else leaderboard(systems, home=home)):
+        raise InputError("There are no scored runs to make a table of. Evaluate a system on a split that has labels.")
+    return rows
 
 
 def _names(systems: Systems) -> list[str]:

@@ -34,7 +34,7 @@ def judge_against(baseline: Row, rows: list[Row], metric: str, uncertainty: Unce
 
 
 def add_variety(rows: list[Row], workspace: Workspace) -> None:
-    """As it was stored with the scores. For a run from before that, it is counted once and remembered."""
+    """As it was stored with the scores. Where it was not, it is counted once and remembered."""
     remembered = board_cache(workspace)
 
     @cache

@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from ..errors import InputError, suggest
-from ..store.lookup import display_label
+from ..store.lookup import display_label, is_run_id
 from .model import Board, Note, Row
 
 
@@ -36,6 +36,10 @@ def only_systems(boards: list[Board], systems: str | Sequence[str]) -> list[Boar
     for entry in [systems] if isinstance(systems, str) else systems:
         wanted |= {entry} if entry in known else {name.strip() for name in entry.split(",")}
     for name in sorted(wanted - known):
+        if is_run_id(name):
+            raise InputError(
+                f"The run {name} is not on these boards. It may have no scores, or have been run again since."
+            )
         raise InputError(f"No run matches --system {name}. {suggest(name, _spoken_names(boards))}")
     for board in boards:
         kept = [row for row in board.rows if _names_of(row) & wanted]

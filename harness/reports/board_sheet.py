@@ -103,12 +103,12 @@ def brief_sheet(board: Board, width: int, digits: int | None = None) -> Sheet:
     # If the protocol's own ranking metric is missing, its empty column stays, with the remedy.
     empty = [name for name in board.metrics[1:] if name in usual and name not in board.measured]
     by_need = dict.fromkeys([board.metric, "p", "interval", "seeds", "dev", *board.metrics, "run", *usual])
-    sheet, kept = Sheet(board.title, _keys(board), []), []
+    sheet, kept = Sheet(board.title, _keys(board), []), set[str]()
     for name in by_need:
         if name in usual and name in available and name not in empty:
             wider = replace(sheet, columns=[*sheet.columns, available[name]])
             if len(wider.panels(width)) == 1:
-                sheet, kept = wider, [*kept, name]
+                sheet, kept = wider, {*kept, name}
     sheet = board_sheet(board, [name for name in usual if name in kept], digits, brief=True)
     unseen = {
         "No room for": [name for name in usual if name in board.measured and name not in kept],

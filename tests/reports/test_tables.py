@@ -80,6 +80,7 @@ def test_each_function_takes_what_another_returns(cli):
     assert harness.predictions(board[2:]) == harness.predictions("c")
     assert [row["label"] for row in harness.leaderboard([board[:1], "c"])] == ["a", "c"]
     assert harness.latex(board) == harness.latex(["a", "b", "c"]) == cli("leaderboard", "--format", "latex").out
+    assert "+0.0010" in harness.latex(gap)
     part = harness.latex([row for row in board if row["label"] != "a"])
     assert cells(part).keys() == {"system", "b", "c"} and "every pair of the 3 runs" in part
     assert (

@@ -53,7 +53,7 @@ def remembered_scores(workspace: Workspace, seed: Row, scorer: Scorer, context: 
     gold = [seed.evaluation.gold, *(field_digest(scorer.split, name) for name in ("concepts", "manual_concepts"))]
     key = digest("rates", [ready.code for ready in scorer.metrics], seed.run.record.predictions, gold)
     if (content := cache.get(key)) is None:
-        captions = context.as_compared([prediction["value"] for prediction in seed.run.predictions()])
+        captions = context.as_compared([str(prediction["value"]) for prediction in seed.run.predictions()])
         content = json.dumps({name: list(each.per_image) for name, each in scorer.score(captions).items()}).encode()
         cache.put(key, content)
     return {name: Scores(per_image) for name, per_image in json.loads(content).items()}

@@ -85,7 +85,7 @@ def sweeps_of(board: Board) -> list[Sweep]:
     for row, own in settings.items():
         record = row.run.record
         varied = [place for place in own if len(choices[place]) > 1 and (record.lineage or place != ("file",))]
-        # An option that only later runs have must not part them from the earlier ones.
+        # An option that some runs lack, at the value that changes nothing, must not part them from the others.
         telling = [place for place in own if own[place].nested or (place in varied and place[0] not in record.unkeyed)]
         for place in varied:
             others = {str(other): own[other].choice for other in telling if other[: len(place)] != place}
