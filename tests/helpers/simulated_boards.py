@@ -12,7 +12,7 @@ from harness.plugins.pooling import pool
 
 PATIENTS = np.repeat(np.arange(IMAGES), np.resize([1, 2, 5, 12], IMAGES))[:IMAGES]
 """64 patients, with 1 to 12 images each."""
-ONE_SEED = ("means", "corpus score", "rate", "patients")
+ONE_SEED = ("means", "corpus score", "rate", "patients", "macro")
 THREE_SEEDS = ("seeds", "shared seeds", "uneven seeds", "some seeds", "seeds, corpus score", "seeds, patients")
 
 
@@ -34,8 +34,24 @@ def _scores(values):
     return as_scores(pool("ratio", values), float(pool("ratio", values.sum(axis=0))), values, "ratio")
 
 
+def _macro_entries(random, systems, gap):
+    """Macro F1 of 14 labels, of which the commonest is on a third of the images and the rarest on two or three."""
+    prevalence = np.geomspace(0.33, 0.008, 14)
+    gold = random.random((IMAGES, 14)) < prevalence
+    recall = random.uniform(0.2, 0.8, gold.shape) + gap * (np.arange(systems) > 0)[:, None, None]
+    predicted = random.random(recall.shape) < np.where(gold, recall, prevalence / 2)
+    counts = np.stack([2 * (predicted & gold), 14 * (predicted.astype(int) + gold)], -1).reshape(systems, IMAGES, -1)
+    totals = pool("macro", counts.sum(axis=1))
+    return [
+        Entry([as_scores(np.zeros(IMAGES), float(total), rows.astype(float), "macro")])
+        for total, rows in zip(totals, counts, strict=True)
+    ]
+
+
 def simulate(random, kind, systems, gap):
     """An entry a system. The first truly trails all the others by `gap`, and they are equal."""
+    if kind == "macro":
+        return _macro_entries(random, systems, gap)
     alike, effects, seeds = "patients" in kind, _seed_effects(kind, systems), 3 if kind in THREE_SEEDS else 1
     scores = 0.3 + gap * (np.arange(systems) > 0)[:, None, None] + _of_images(random, [], DIFFICULTY, alike)
     scores = scores + _of_images(random, [systems, 1], FIT, alike) + _of_images(random, [systems, seeds], LUCK, alike)

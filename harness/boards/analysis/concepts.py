@@ -17,6 +17,7 @@ from .context import Context
 OTHER = "other_"
 """What the second run's keys start with."""
 NO_MODALITY = "none"
+_VERDICTS = {"right", "wrong", "missed"}
 
 
 @dataclass
@@ -27,27 +28,33 @@ class ConceptReport:
     """Each that is in the gold or predicted, the most common first."""
     modalities: list[dict[str, Any]]
     """How often a missed modality had another in its place, or none."""
+    metric: str | None = None
+    """The one that read the labels, where they are not a tagger's own."""
 
     def summary(self) -> dict[str, Any]:
         about = {"runs": [run.id for run in self.runs], "synthetic": self.evaluation.synthetic}
         return about | {"concepts": self.concepts, "modalities": self.modalities}
 
 
-def concept_report(workspace: Workspace, runs: Sequence[Run]) -> ConceptReport:
-    """Of one run, or of two against the same gold."""
-    for record in (run.record for run in runs if run.record.task != "concepts"):
-        instead = f"a run of its tagger, {tagger.label}" if (tagger := tagger_of(record)) else "a tagger's run"
-        raise InputError(f"{display_name(record)} predicts captions. Give {instead}, or use harness predictions.")
-    evaluation = matching_evaluations(*runs)[0] if len(runs) > 1 else latest_evaluation(runs[0])
-    if evaluation is None:
+def concept_report(workspace: Workspace, runs: Sequence[Run], metric: str | None = None) -> ConceptReport:
+    """Of one run, or of two against the same gold. For captions, of the labels that `metric` read in them."""
+    evaluations = matching_evaluations(*runs) if len(runs) > 1 else [latest_evaluation(runs[0])]
+    scored = [(run, each) for run, each in zip(runs, evaluations, strict=True) if each]
+    if len(scored) < len(runs):
         raise InputError(f"The run {runs[0].id} has no scores. Run it on a split that has labels.")
+    evaluation = scored[0][1]
     context = Context(workspace, runs[0], evaluation)
     if not context.gold:
-        raise InputError(f"The run {runs[0].id} came without its gold labels. Ask for an export without --no-gold.")
-    gold = [set(concepts) for concepts in context.gold.values()]
-    sides = {
-        prefix: [set(row["value"]) for row in run.predictions()] for prefix, run in zip(("", OTHER), runs, strict=False)
-    }
+        raise InputError(f"The run {runs[0].id} came without its gold labels. Ask for an export with --with-gold.")
+    if runs[0].record.task == "concepts" and not metric:
+        gold = [set(concepts) for concepts in context.gold.values()]
+        predictions = [[set(row["value"]) for row in run.predictions()] for run in runs]
+    else:
+        metric = metric or next((name for name in evaluation.scores if _verdicts(*scored[0], name)), None)
+        verdicts = [_required_verdicts(run, each, metric) for run, each in scored]
+        gold = [{*image["right"], *image["missed"]} for image in verdicts[0]]
+        predictions = [[{*image["right"], *image["wrong"]} for image in images] for images in verdicts]
+    sides = dict(zip(("", OTHER), predictions, strict=False))
     support = Counter(concept for concepts in gold for concept in concepts)
     seen = set(support).union(*(concepts for predicted in sides.values() for concepts in predicted))
     concepts: list[dict[str, Any]] = [
@@ -66,7 +73,24 @@ def concept_report(workspace: Workspace, runs: Sequence[Run]) -> ConceptReport:
         | {f"{prefix}images": counts[missed, given] for prefix, counts in confusions.items()}
         for (missed, given), _ in sum(confusions.values(), Counter()).most_common()
     ]
-    return ConceptReport(runs, evaluation, concepts, modalities)
+    return ConceptReport(runs, evaluation, concepts, modalities, metric)
+
+
+def _verdicts(run: Run, evaluation: Evaluation, metric: str | None) -> list[dict[str, list[str]]]:
+    """Each scored image's right, wrong and missed labels. Empty unless the metric is one of `label_scores`."""
+    score = evaluation.scores.get(metric or "")
+    details = [each for each in run.lines(score.details) if each is not None] if score and score.details else []
+    return details if all(isinstance(each, dict) and each.keys() == _VERDICTS for each in details) else []
+
+
+def _required_verdicts(run: Run, evaluation: Evaluation, metric: str | None) -> list[dict[str, list[str]]]:
+    if verdicts := _verdicts(run, evaluation, metric):
+        return verdicts
+    tagger = f", or give a run of its tagger, {found.label}" if (found := tagger_of(run.record)) else ""
+    raise InputError(
+        f"{display_name(run.record)} has no labels from {metric or 'any of its metrics'}. For chest findings, run "
+        f"harness score {run.id} --metrics findings_f1. Otherwise use harness predictions{tagger}."
+    )
 
 
 def _counts(support: int, predicted: int, right: int) -> dict[str, float | None]:

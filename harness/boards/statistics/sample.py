@@ -8,7 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...plugins.pooling import Matrix
+from ...plugins.pooling import RECENTRED, Matrix
 from .best import tukey_p
 from .corpus import image_shares, percentile_intervals, resampled_scores, swapping_p
 from .means import FLIPS, bootstrap_intervals, holm, paired_gaps, randomisation_p, standardised, summed_by_patient
@@ -42,8 +42,9 @@ class Sample(ABC):
     def shares(self) -> tuple[np.ndarray, np.ndarray | None]:
         """Values whose mean is each run's score and varies as it does, and the patients still to be joined."""
 
-    def covers_same_images(self) -> bool:
-        return True
+    @abstractmethod
+    def suits_tukey(self) -> bool:
+        """Whether Tukey's test of the shares keeps its level. Otherwise each pair is tested, with Holm's correction."""
 
     def leads_over(self, other: Self) -> np.ndarray:
         """The gap on each image or patient. An image that either side leaves out adds nothing."""
@@ -52,7 +53,7 @@ class Sample(ABC):
 
     def against_first(self, direction: int, flips: int = FLIPS) -> np.ndarray:
         """Each later run's p, corrected for every pair. `direction` is -1 where lower is better."""
-        if 2 < len(self.runs) <= _MOST_FOR_TUKEY and self.covers_same_images():
+        if 2 < len(self.runs) <= _MOST_FOR_TUKEY and self.suits_tukey():
             return tukey_p(direction * self[:1].leads_over(self[1:]), flips)
         own_p, to_correct = self.each_against_first(direction, flips)
         return np.maximum(own_p, holm(to_correct, every_pair=True))
@@ -90,7 +91,7 @@ class Means(Sample):
     def shares(self) -> tuple[np.ndarray, np.ndarray | None]:
         return self.runs, self.patients
 
-    def covers_same_images(self) -> bool:
+    def suits_tukey(self) -> bool:
         left_out = np.isnan(self.runs)
         return bool((left_out == left_out[0]).all())
 
@@ -114,6 +115,10 @@ class Corpus(Sample):
 
     def p_against(self, other: Self, flips: int = FLIPS) -> np.ndarray:
         return swapping_p(self.pooling, list(zip(self.runs, cycle(other.runs))), flips)
+
+    def suits_tukey(self) -> bool:
+        # A label with two or three images varies far more than leaving out one image at a time shows.
+        return self.pooling not in RECENTRED
 
     def shares(self) -> tuple[np.ndarray, None]:
         return np.array([image_shares(self.pooling, run) for run in self.runs]), None

@@ -49,11 +49,14 @@ def concepts(
     other: Annotated[str | None, Argument(metavar="[OTHER]", help="A second run, to set beside the first.")] = None,
     split: Split = None,
     top: Annotated[int, Option("--top", metavar="N", min=1, help="Rows a table. CSV and JSON have all.")] = 10,
+    metric: Annotated[
+        str | None, Option("--metric", metavar="NAME", help="For captions: whose labels, such as chexbert.")
+    ] = None,
     form: Annotated[str | None, flags.format_option("table, csv, json, markdown or latex")] = None,
     out: Out = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Report a tagger's precision, recall and mistakes by concept."""
+    """Report precision, recall and mistakes by concept, or by the findings of reports."""
     from ...boards.analysis.concepts import concept_report
     from ...boards.finding import find_shown_run
     from ...reports.analysis.concepts import concept_sheets
@@ -63,7 +66,7 @@ def concepts(
     form = choose_format("json" if as_json else form, out, ("table", "csv", "json", "markdown", "latex"))
     workspace = open_workspace()
     report = concept_report(
-        workspace, [find_shown_run(workspace, each, split) for each in (name, other) if each is not None]
+        workspace, [find_shown_run(workspace, each, split) for each in (name, other) if each is not None], metric
     )
     if form == "json":
         write(to_json(report.summary()), out)

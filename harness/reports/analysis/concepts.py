@@ -41,7 +41,11 @@ _TABLES: dict[int, list[tuple[str, Callable[[Entry], int], Headings]]] = {
 
 def concept_sheets(report: ConceptReport, top: int) -> list[Sheet]:
     sheets = []
-    for title, weight, headings in _TABLES[len(report.runs)]:
+    tables = _TABLES[len(report.runs)]
+    if report.metric:
+        # Its labels are few, and a paper prints them all.
+        tables, top = [(f"By label, as {report.metric} reads them", lambda _: 1, tables[0][2])], len(report.concepts)
+    for title, weight, headings in tables:
         if entries := [entry for entry in sorted(report.concepts, key=weight, reverse=True)[:top] if weight(entry) > 0]:
             sheets.append(_sheet(title, entries, ("concept", "name"), headings))
     if entries := report.modalities[:top]:
