@@ -12,6 +12,9 @@ from .words import WordMetric, WordOptions, closest_length, pooled_or_mean
 if TYPE_CHECKING:
     import numpy as np
 
+# Counting takes about a hundred bytes a word, so a large split is counted in blocks.
+_IMAGES_A_BLOCK = 4000
+
 
 class BleuOptions(WordOptions):
     corpus: bool = True
@@ -27,8 +30,9 @@ class Bleu(WordMetric):
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
         import numpy as np
 
-        lengths, ngrams, matched = _counts(*self.sides(candidates, references))
-        statistics = np.column_stack([lengths, *ngrams[: self.order], *matched[: self.order]])
+        counts = _counts(*self.sides(candidates, references))
+        ngrams, matched = np.hsplit(counts[:, 1:], 2)
+        statistics = np.hstack([counts[:, :1], ngrams[:, : self.order], matched[:, : self.order]])
         notes = self.tokenizer_notes(candidates, references)
         return pooled_or_mean("bleu", statistics.tolist(), self.options.corpus, notes)
 
@@ -55,10 +59,16 @@ class Bleu4(Bleu):
 
 
 @lru_cache(maxsize=4)
-def _counts(
-    candidates: tuple[str, ...], references: References
-) -> tuple[list[int], list["np.ndarray"], list["np.ndarray"]]:
-    """By image: the reference's length, and for each order the candidate's n-grams and its matched ones."""
+def _counts(candidates: tuple[str, ...], references: References) -> "np.ndarray":
+    """A row an image: the reference's length, the candidate's n-grams of each order, and its matched ones."""
+    import numpy as np
+
+    by_image = references.by_image(references.texts)
+    blocks = (slice(start, start + _IMAGES_A_BLOCK) for start in range(0, len(candidates), _IMAGES_A_BLOCK))
+    return np.concatenate([_block_counts(candidates[block], References.of(by_image[block])) for block in blocks])
+
+
+def _block_counts(candidates: tuple[str, ...], references: References) -> "np.ndarray":
     import numpy as np
 
     from .ngrams import count_ngrams
@@ -70,4 +80,4 @@ def _counts(
         ngrams.append(np.bincount(ours.texts, ours.counts, len(candidates)))
         matched.append(np.bincount(ours.texts, np.minimum(ours.counts, most), len(candidates)))
     lengths = references.by_image(len(text.split()) for text in references.texts)
-    return list(map(closest_length, ngrams[0].tolist(), lengths)), ngrams, matched
+    return np.column_stack([list(map(closest_length, ngrams[0].tolist(), lengths)), *ngrams, *matched])
