@@ -54,11 +54,9 @@ class ErrorReport(Report):
         """In words, what of it may not be free to share. Empty if nothing."""
         sentences = [each for run in self["runs"] for each in run["repeated"] if each["sentence"]]
         gold = len(self._example_ids())
-        quoted = [side.row for side in self._scorecard.sides] if gold or sentences else []
-        parts = [what_it_holds(pictures, gold, quoted)]
-        if any(each["references"] for each in sentences):
-            parts.append("sentences that recur in the gold")
-        return ", and ".join(filter(None, parts))
+        quoted = [side.run for side in self._scorecard.sides] if gold or sentences else []
+        others = ["sentences that recur in the gold"] if any(each["references"] for each in sentences) else []
+        return what_it_holds(pictures, gold, quoted, others)
 
     def _example_ids(self) -> list[str]:
         kinds = (kind for run in self["runs"] for kind in run["mistakes"].values())

@@ -1,6 +1,7 @@
 """`harness errors`."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -52,8 +53,8 @@ def test_a_file_quotes_no_text_and_holds_no_image_unless_asked(cli, file):
     for flags, quotes in [([], False), (["--examples", 0], False), (["--with-gold"], True), (["--examples", 2], True)]:
         told = cli("errors", "careless", "--out", file, *flags).err
         content, has_images = Path(file).read_text("utf-8"), flags == ["--examples", 2] and file.endswith("html")
-        assert ["cm mass" in content, "MRI shows" in content, "gold labels of" in told] == [quotes] * 3
-        assert ["base64" in content, "pictures of" in told] == [has_images] * 2
+        assert ["cm mass" in content, "MRI shows" in content, "gold labels" in told] == [quotes] * 3
+        assert ["base64" in content, bool(re.search(r"holds \d+ images", told))] == [has_images] * 2
         assert "hematoma" in content
     assert "would overwrite" in cli("errors", "careless", "--out", "1.csv", "--format", "json", status=2).err
 

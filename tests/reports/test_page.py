@@ -87,7 +87,7 @@ def test_the_page_holds_gold_and_images_only_when_asked_and_then_says_so(cli, tm
         made = cli("leaderboard", "--format", "html", *flags)
         assert [secret in made.out, ">0.123<" in made.out, "base64" in made.out] == [has_gold, has_gold, has_images]
         for told in (made.out, made.err):
-            assert ["the gold labels of 4" in told, "the pictures of 4" in told] == [has_gold, has_images]
+            assert [bool(re.search("holds .*gold labels", told)), "holds 4 images" in told] == [has_gold, has_images]
 
 
 def test_a_neighbours_captions_are_called_training_captions(cli):

@@ -256,11 +256,11 @@ def test_a_page_without_its_images_is_refused_unless_it_is_a_review_of_its_own(c
     data = write_dataset(Path("data").resolve(), ["A gold caption."] * 4, [["C0040405"]] * 4)
     for name in "ab":
         store(name, {"rouge1": [0.5] * 4}, dataset_path=str(data))
-    assert "holds images and gold captions" in cli("review", "a", "b", "--reference", "--out", "whole.html").err
+    assert "holds 4 images and their gold labels" in cli("review", "a", "b", "--reference", "--out", "whole.html").err
     Path(lost).rename("gone")
     for flags in ([], ["--reference"]):
         assert "--text-only" in cli("review", "a", "b", *flags, status=2).err and not Path("review.html").exists()
-    assert "holds gold captions" in cli("review", "a", "b", "--reference", "--text-only").err
+    assert "holds the gold labels of 4" in cli("review", "a", "b", "--reference", "--text-only").err
     assert Path("review.html").read_text("utf-8").count('class="reference"') == 4
     assert (
         "another review" in cli("review", "--ratings", saved("x", ["1"]), saved("y", ["2"], "whole.html"), status=2).err

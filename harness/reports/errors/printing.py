@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from rich.console import Console
@@ -58,7 +58,10 @@ def print_errors(console: Console, report: Json) -> None:
 
 
 def all_sheets(report: Json) -> list[Sheet]:
-    return [*score_sheets(report), *(sheet for run in report["runs"] for sheet in count_sheets(run))]
+    sheets = score_sheets(report)
+    for run in report["runs"]:
+        sheets += [replace(sheet, title=f"{run['label']}: {sheet.title}") for sheet in count_sheets(run)]
+    return sheets
 
 
 def title_of(report: Json) -> str:
@@ -139,10 +142,10 @@ def count_sheets(run: Json) -> list[Sheet]:
     sheets = [
         _findings(run, "more_often", "findings stated far more often than in the references"),
         _findings(run, "less_often", "findings stated far less often"),
-        _sentences(run),
         _confusion(run),
-        _precision_and_recall(run),
         _kinds(run),
+        _precision_and_recall(run),
+        _sentences(run),
     ]
     return [sheet for sheet in sheets if sheet.keys[0].cells]
 
@@ -160,7 +163,7 @@ def _findings(run: Json, table: str, title: str) -> Sheet:
         counts_column(side, run["run"], [row[side] for row in rows], [(key, name) for name in names])
         for side, key in (("captions", "stated"), ("references", "in_gold"))
     ]
-    return Sheet(f"{run['label']}: {title}", [Column("finding", names, left=True)], columns)
+    return Sheet(title, [Column("finding", names, left=True)], columns)
 
 
 def _precision_and_recall(run: Json) -> Sheet:
@@ -180,7 +183,7 @@ def _sentences(run: Json) -> Sheet:
         "captions", run["run"], [row["captions"] for row in rows], [("sentence", row["sentence"]) for row in rows]
     )
     references = Column("references", [f"{row['references']:,}" for row in rows])
-    return Sheet(f"{run['label']}: most repeated sentences", [names], [captions, references])
+    return Sheet("most repeated sentences", [names], [captions, references])
 
 
 def _confusion(run: Json) -> Sheet:
@@ -197,14 +200,14 @@ def _confusion(run: Json) -> Sheet:
             columns.append(column)
     note = Note("A row is the gold's modality, and a column the caption's. A hybrid agrees with either of its parts.")
     names = Column("gold", list(map(modality_name, rows)), left=True)
-    return Sheet(f"{run['label']}: modalities", [names], columns, [note])
+    return Sheet("modalities", [names], columns, [note])
 
 
 def _kinds(run: Json) -> Sheet:
     counts = {kind: each["images"] for kind, each in run["mistakes"].items() if each["images"]}
     names = Column("mistake", [kind.replace("_", " ") for kind in counts], left=True)
     images = counts_column("images", run["run"], list(counts.values()), [("mistake", kind) for kind in counts])
-    return Sheet(f"{run['label']}: mistakes", [names], [images])
+    return Sheet("mistakes", [names], [images])
 
 
 def galleries(run: Json) -> list[tuple[str, list[Json]]]:

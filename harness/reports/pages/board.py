@@ -39,7 +39,7 @@ def boards_page(boards: Sequence[Board], workspace: Workspace, selection: Select
         table = Table(board, examples.uncertainty, with_all_intervals=True)
         gallery = _gallery(examples, table, selection) if selection.examples else None
         if gallery and gallery.holds:
-            say(f"note: Of {board.title}, the page holds {gallery.holds}.")
+            say(f"note: {board.title}: the page holds {gallery.holds}.")
         sections.append({"title": board.title, "table": table, "breakdown": Breakdown(examples), "gallery": gallery})
     if selection.order != "even" and not selection.examples:
         say("note: The page has no examples to put in that order. --gallery N adds them.")
@@ -77,5 +77,5 @@ def _gallery(examples: Examples, table: Table, selection: Selection) -> Gallery 
     cards = cards_of(examples, positions, {row: table.names[row] for row in rows}, board.metric, reader)
     ids = [card.id for card in cards] if selection.size else []
     pictures = embedded_pictures(context, ids, selection.allow_burned_in)
-    holds = what_it_holds(len(pictures), size if context.gold else 0, rows)
+    holds = what_it_holds(len(pictures), size if context.gold else 0, [row.run for row in rows])
     return Gallery(rows, cards, pictures, GALLERY_ORDERS[order], holds)

@@ -33,7 +33,7 @@ class Table:
         self.board, self.rows = board, board.rows
         self.names = dict(zip(board.rows, names_of(board.rows), strict=True))
         self.ids = dict(zip(board.rows, short_ids(board.rows), strict=True))
-        metrics = [self._metric(name) for name in sorted(board.metrics, key=lambda name: name != board.metric)]
+        metrics = [self._metric(name) for name in sorted(board.measured, key=lambda name: name != board.metric)]
         for column in metrics:
             if column.key == board.metric:
                 column.intervals = {row: span(row.interval) for row in board.rows}
@@ -54,9 +54,12 @@ class Table:
             self._column("copied", lambda row: row.copied, percent),
             self._column("time", lambda row: row.seconds, duration, least_first=True),
         ]
-        self.columns = [column for column in columns if column.is_metric or any(column.cells.values())]
+        self.columns = [column for column in columns if any(column.cells.values())]
         shown = [*(column.key for column in self.columns), "interval", "run"]
-        self.notes = list(map(str, board_notes(board, shown, [f"run {each}" for each in self.ids.values()])))
+        called = [f"run {each}" for each in self.ids.values()]
+        self.notes = list(map(str, board_notes(board, shown, called)))
+        with_empty = map(str, board_notes(board, [*shown, *board.metrics], called))
+        self.notes_on_empty_metrics = [note for note in with_empty if note not in self.notes]
         self.bars = _bars(board.ranked, board.metric)
         self.sorted_by, self.is_rising = (
             board.metric or "#",

@@ -15,6 +15,7 @@ from ...limits import MAX_FIGURE_IMAGES
 from ...store.lookup import display_name
 from ...store.runs import Run
 from ...store.workspace import Workspace
+from ..pages.contents import what_it_holds
 from ..text import one_line, place_of, without_folders
 from .figures import LINE, WIDTH
 
@@ -75,9 +76,8 @@ def draw_examples(
         top -= height
     how = "Images chosen by the authors." if ids else f"Images drawn at random, with seed {seed}."
     figure.text(0, 0, f"{one_line(without_folders(place_of(runs[0].record, evaluation)))}. {how}", size=7)
-    held = [name for name, is_held in (("images", pictures), ("gold labels", context.gold)) if is_held]
-    if held:
-        say(f"note: The figure holds {' and '.join(held)}. Check their licences before you publish it.")
+    if holds := what_it_holds(len(pictures), len(set(chosen)) if context.gold else 0, runs):
+        say(f"note: The figure holds {holds}. Check their licences before you publish it.")
 
 
 def _lines(name: str, text: str) -> list[Line]:

@@ -19,6 +19,7 @@ from ...store.lookup import display_name
 from ...store.runs import Run
 from ...store.workspace import Workspace
 from ..errors.scorecard import check_same_captions
+from ..pages.contents import what_it_holds
 from ..pages.rendering import render
 from ..pictures import data_address
 from .evening import evened
@@ -98,8 +99,8 @@ def review_page(workspace: Workspace, runs: Sequence[Run], count: int, seed: int
         for item in items:
             cases.append(_case(item, context, appearance, pixels))
             advance(1)
-    held = [name for key, name in (("images", "images"), ("references", "gold captions")) if cases[0][key]]
-    say(f"note: The page holds {' and '.join(held)} of {counted(len(items), 'case')}, and both runs' captions.")
+    pictured, with_gold = (sum(bool(case[part]) for case in cases) for part in ("images", "references"))
+    say(f"note: The page holds {what_it_holds(pictured, with_gold, runs)}.")
     write_atomically(key_file(workspace, review.review), review.model_dump_json(indent=1))
     return render("review.html", cases=cases, review=review.review, synthetic=review.synthetic, errors=ERRORS)
 

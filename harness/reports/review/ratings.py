@@ -104,14 +104,6 @@ def read_review(workspace: Workspace, paths: Sequence[Path]) -> Ratings:
     return ratings
 
 
-def read_ratings(workspace: Workspace, paths: Sequence[Path]) -> tuple[Review, dict[str, dict[int, Rating]]]:
-    ratings = read_review(workspace, paths)
-    return ratings.review, {
-        name: {at: rating for at, rating in own.items() if rating.for_first is not None}
-        for name, own in ratings.by_rater.items()
-    }
-
-
 def _saved(path: Path) -> _Saved:
     try:
         return _Saved.model_validate(json.loads(read_text(path)))

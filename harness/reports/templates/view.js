@@ -11,6 +11,7 @@ let loading = Promise.resolve();
 let lastKey = Promise.resolve();
 
 function tell(text) {
+  document.body.classList.remove("busy");
   byId("news").textContent = text;
   byId("news").hidden = false;
 }
@@ -23,15 +24,12 @@ function go(address, how = "push") {
   loading = fetch(address)
     .then((response) => response.text())
     .then((html) => request === requests && show(new DOMParser().parseFromString(html, "text/html"), how))
-    .catch(() => {
-      document.body.classList.remove("busy");
-      tell("The viewer does not answer. Start harness view again, and open its new link.");
-    });
+    .catch(() => tell("The viewer does not answer. Start harness view again, and open its new link."));
   return loading;
 }
 
 function show(page, how) {
-  if (!page.body.dataset.address) throw new Error("not a page of the viewer");
+  if (!page.body.dataset.address) return tell(`${page.body.textContent.trim()} (see the terminal)`);
   const focused = document.activeElement;
   const wasOpen = document.querySelector("[data-current]")?.id;
   const scrolled = [...document.querySelectorAll("[data-scrolls]")].map((box) => [box.id, box.scrollTop]);

@@ -32,7 +32,7 @@ class BoardPage:
         """A metric ranks the board anew, and a second click on any column turns it round."""
         address = self.choice.address
         reverse = "yes" if column.key == self.table.sorted_by and not address.get("reverse") else None
-        if column.is_metric and column.key in self.table.board.measured:
+        if column.is_metric:
             return address.but(metric=column.key, sort=None, reverse=reverse)
         return address.but(sort=column.key, reverse=reverse)
 

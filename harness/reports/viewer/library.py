@@ -53,8 +53,8 @@ class Library:
         """As `harness leaderboard --sort METRIC` would print it now, with marks that are up to date."""
         if board := self.boards.get(key):
             sort = metric if metric in board.measured else None
-            place = {"data": board.dataset, "split": board.split, "task": board.task, "protocol": board.protocol}
-            for ranked in build_boards(self.workspace, sort=sort, **place):  # type: ignore[arg-type]
+            alike = build_boards(self.workspace, split=board.split, task=board.task, protocol=board.protocol, sort=sort)
+            for ranked in alike:
                 if key_of(ranked) == key:
                     return ranked
         raise InputError("This board is no longer in the workspace, or none of its runs can be read. Choose another.")

@@ -12,7 +12,6 @@ from ... import __version__
 from ...boards.model import Row
 from ...data.split import field_digest
 from ...disk.writing import digest
-from ...execution.scoring.metric_set import ReadyMetric
 from ...execution.settings import Settings
 from ...store.workspace import Workspace
 from ..errors.mistakes import Mistakes
@@ -37,12 +36,12 @@ class Readings:
         self._read: dict[str, Mistakes] = {}
 
     @cached_property
-    def _reader_and_metrics(self) -> tuple[Reader, list[ReadyMetric]]:
+    def _reader_and_signature(self) -> tuple[Reader, str]:
         return open_reader(self._workspace, self._settings)
 
     @property
     def reader(self) -> Reader:
-        return self._reader_and_metrics[0]
+        return self._reader_and_signature[0]
 
     def images(self, examples: Examples, rows: Sequence[Row], key: Key) -> list[int]:
         """The positions at which any of the rows makes the mistake. Raises `Unfinished` until they are known."""
@@ -99,10 +98,10 @@ class Readings:
 
     def _key(self, examples: Examples, row: Row) -> str:
         """Of all that the row's mistakes depend on."""
-        code = [metric.code for metric in self._reader_and_metrics[1]]
+        signature = self._reader_and_signature[1]
         concepts = [field_digest(examples.gold_captions, name) for name in ("concepts", "manual_concepts")]
         gold = row.evaluation.gold, concepts, examples.context.dataset is None
-        return digest("mistakes", __version__, code, row.run.record.predictions, gold)
+        return digest("mistakes", __version__, signature, row.run.record.predictions, gold)
 
     def _remembered(self, key: str, work: Callable[[Advance], Any], steps: int) -> Task[Any]:
         def from_cache_or_work(advance: Advance) -> Any:
