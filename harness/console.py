@@ -1,5 +1,6 @@
 """Messages and progress bars, all on standard error."""
 
+import html
 import re
 import sys
 import threading
@@ -12,6 +13,7 @@ from typing import Any
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 LOG_EVERY_SECONDS = 30.0
+REDRAW_EVERY_SECONDS = 0.5
 _display: Any = None
 _tasks: list["_Task"] = []
 
@@ -22,6 +24,7 @@ def printable(text: str) -> str:
 
 
 def say(message: str) -> None:
+    """Print a line on standard error, clear of the results."""
     print(printable(message), file=sys.stderr, flush=True)
 
 
@@ -40,7 +43,7 @@ def warn_once(message: str, told: dict[str, object]) -> None:
 @contextmanager
 def progress(description: str, total: int) -> Iterator[Callable[[int], None]]:
     """Show a progress bar, and yield the function that advances it by a number of steps."""
-    show = _bar if sys.stderr.isatty() else _log_lines
+    show = _bar if sys.stderr.isatty() else _reported
     with show(printable(description), total) as advance:
         yield advance
 
@@ -69,12 +72,14 @@ def library_bars(wanted: bool) -> Iterator[type]:
 @contextmanager
 def activity(description: str) -> Iterator[None]:
     """Work without steps to count. A log hears of it when it lasts."""
-    with nullcontext() if sys.stderr.isatty() else _log_lines(description, None):
+    with nullcontext() if sys.stderr.isatty() else _reported(description, None):
         yield
 
 
 @dataclass(eq=False)
 class _Task:
+    """A piece of work in progress. Without a `total` it has no steps to count."""
+
     description: str
     total: int | None
     started: float
@@ -103,10 +108,11 @@ def _clock(seconds: float) -> timedelta:
 
 
 @contextmanager
-def _log_lines(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
-    """A thread writes the lines, since one step may take many minutes."""
+def _reported(description: str, total: int | None) -> Iterator[Callable[[int], None]]:
+    """Where there is no terminal, a thread reports on the work, since one step may take many minutes."""
     task, ended = _Task(description, total, time.monotonic()), threading.Event()
-    reporter = None if _tasks else threading.Thread(target=_report, args=[ended], daemon=True)
+    report = _draw_in_notebook if _is_in_notebook() else _write_log_lines
+    reporter = None if _tasks else threading.Thread(target=report, args=[ended], daemon=True)
     _tasks.append(task)
     try:
         if reporter:
@@ -115,9 +121,36 @@ def _log_lines(description: str, total: int | None) -> Iterator[Callable[[int], 
     finally:
         _tasks.remove(task)
         ended.set()
+        if reporter and reporter.is_alive():
+            reporter.join()
 
 
-def _report(ended: threading.Event) -> None:
+def _is_in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return bool(ipython) and hasattr(ipython.get_ipython(), "kernel")  # type: ignore[union-attr]
+
+
+def _draw_in_notebook(ended: threading.Event) -> None:
+    """Plain HTML, which needs no widget library. It appears when the work lasts, and is erased when it ends."""
+    output = None
+    while not ended.wait(REDRAW_EVERY_SECONDS):
+        tasks = _tasks[:]
+        if shown := [task for task in tasks[1:] or tasks if task.total is not None or task is tasks[-1]]:
+            bars = {"text/html": "".join(map(_html_bar, shown))}
+            if output is None:
+                output = sys.modules["IPython"].display.display(bars, raw=True, display_id=True)
+            else:
+                output.update(bars, raw=True)
+    if output is not None:
+        output.update({"text/plain": ""}, raw=True)
+
+
+def _html_bar(task: _Task) -> str:
+    count = "" if task.total is None else f' value="{task.done}" max="{task.total}"'
+    return f"<div><progress{count}></progress> {html.escape(str(task))}</div>"
+
+
+def _write_log_lines(ended: threading.Event) -> None:
     while not ended.wait(LOG_EVERY_SECONDS):
         tasks = _tasks[:]
         # The command's present stage, its outermost count, and what takes the time just now.

@@ -1,9 +1,9 @@
 """Flags that several commands share. None means "not given", so that harness.toml can supply the default."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from typer import Option
+from typer import Context, Option
 
 Data = Annotated[
     str | None, Option("--data", metavar="DIR", help="The dataset's folder or table. Default: a synthetic demo.")
@@ -15,6 +15,10 @@ IdColumn = Annotated[str | None, Option("--id-column", metavar="NAME", help="The
 Limit = Annotated[int | None, Option("--limit", metavar="N", help="Only the split's first N images.")]
 Seeds = Annotated[str | None, Option("--seeds", metavar="N", help="Run N times, with every trained part reseeded.")]
 Models = Annotated[str | None, Option("--models", metavar="SIZE", help="compact (default) or paper.")]
+Again = Annotated[
+    bool, Option("--again", help="Predict anew and fit your own parts anew, though nothing seems changed.")
+]
+Step = Annotated[int | None, Option("--step", metavar="N", help="The step of a training that the run belongs to.")]
 ChooseOn = Annotated[
     str | None, Option("--choose-on", metavar="SPLIT", help="Run a sweep there, and only its best setting on --split.")
 ]
@@ -43,6 +47,12 @@ AllowBurnedIn = Annotated[
 Json = Annotated[bool, Option("--json", help="Print only JSON.")]
 Seed = Annotated[int, Option("--seed", metavar="N", help="Another seed draws other images.")]
 TABLE_FORMATS = ("table", "json", "markdown", "latex")
+
+
+def given_flags(context: Context, *but: str) -> dict[str, Any]:
+    """The flags that were given, as the keywords of the command's Python function."""
+    given = {name: value for name, value in context.params.items() if name not in but}
+    return {name: value for name, value in given.items() if value is not False and value not in (None, (), [])}
 
 
 def format_option(names: str) -> object:

@@ -35,7 +35,7 @@ class WithSystemOptions(TyperCommand):
     def format_epilog(self, context: Any, formatter: Any) -> None:
         words = context.meta.get("words", [])
         systems, plugins = ([b for a, b in pairwise(words) if a == flag] for flag in ("--system", "--plugin"))
-        if systems:
+        if systems and ".py:" not in systems[-1]:
             from .options import describe, open_registry, option_rows
 
             entry = describe(open_registry(plugins).get("system", systems[-1].partition("(")[0].strip()))

@@ -10,34 +10,42 @@ from ..data.files.problems import some
 from ..data.files.suspicions import suspicions
 from ..data.images import check_images
 from ..data.split import has
-from ..disk.writing import digest
 from ..errors import HarnessError, InputError
 from ..plugins.system import Prediction
-from ..store.predictions import to_row
-from ..store.runs import Run, amend, intact_run, save_run, watch_code
-from .job import Job, Outcome
+from ..store.runs import Run
+from .job import Job, Outcome, needs_images
 from .planning.node import Node
-from .running.describing import data_paths, describe_run, guiding_tags
+from .storing import PlannedRun
 
 Asked = Mapping[Node, str | None]
 """Each run, with the name that the user gave it."""
 
 
 def evaluate(job: Job, asked: Asked, keep_going: bool = False) -> dict[Node, Outcome]:
-    """With `keep_going`, a run's failure is recorded in its outcome and the others go on."""
-    outcomes = _Outcomes(asked, keep_going)
-    planned = outcomes.each(asked, partial(_plan, job, asked))
+    """Make and score each run that is not stored. With `keep_going`, a run's failure is only noted in its outcome."""
+    outcomes, runs = _Outcomes(asked, keep_going), _planned_runs(job, asked)
+    planned = outcomes.each(asked, lambda node: _plan(job, runs[node]))
     missing = [node for node in planned if not outcomes[node].run]
     _score(job, outcomes, [node for node in planned if outcomes[node].run])
     for group in _sharing_work(job, missing):
         fitted = outcomes.each(group, job.runner.fit)
         outcomes.together(fitted, partial(_predict, job))
-        stored = outcomes.each(fitted, partial(_store, job, asked))
+        stored = outcomes.each(fitted, lambda node: _store(job, runs[node]))
         _score(job, outcomes, stored)
+    job.runner.finish()
     return outcomes
 
 
+def _planned_runs(job: Job, asked: Asked) -> dict[Node, PlannedRun]:
+    runs: dict[Node, PlannedRun] = {}
+    for node, name in asked.items():
+        runs[node] = PlannedRun(job, node, name, runs.get(node.repeated(0)) if node.repeat else None)
+    return runs
+
+
 class _Outcomes(dict[Node, Outcome]):
+    """What has become of each run, as the steps of `evaluate` are taken."""
+
     def __init__(self, nodes: Iterable[Node], keep_going: bool) -> None:
         super().__init__({node: Outcome(node.title) for node in nodes})
         self._keep_going = keep_going
@@ -68,6 +76,7 @@ class _Outcomes(dict[Node, Outcome]):
 
 
 def check_askable(job: Job, node: Node) -> None:
+    """Raise if the node is no system, or may not predict the job's split."""
     if node.task is None:
         raise InputError(f"{node.label} predicts nothing. It is a part; `harness systems` lists the systems.")
     learns_from_dev = any(field.startswith("dev.") for part in node.lineage for field in part.fields)
@@ -75,30 +84,17 @@ def check_askable(job: Job, node: Node) -> None:
         raise InputError(f"{node.label} learns from dev, so it may predict only test. Use --split test.")
 
 
-def _plan(job: Job, asked: Asked, node: Node) -> Run | None:
+def _plan(job: Job, planned: PlannedRun) -> Run | None:
     """The stored run. If there is none, whatever would stop the work halfway is found out now."""
+    node = planned.node
     check_askable(job, node)
-    images, name = job.images(node), asked[node]
     if _is_labelled(job, node):
         job.run_scorer(str(node.task))
-    if name:
-        job.names.reserve(name, node.repeated(0).identity[:16], str(node.task), images.split, digest(images.ids)[:16])
-    run_id = job.runner.run_key(node, images)[:12]
-    job.keep_models(node)
-    job.claims.keep(job.workspace.runs / run_id, job.runner.saved(node, images).folder)
-    run = intact_run(job.workspace, run_id)
+    run = planned.find()
     if run is None:
         job.runner.check(node)
-        check_images(images)
-        return None
-    watch_code(job.workspace, run, node.sources, node.versions)
-    if run.record.imported:
-        # Its key has just been worked out from the code and the data here.
-        place = run.record.environment | data_paths(job.dataset, images)
-        own = job.eval_arguments(node)
-        amend(job.workspace, run, imported=False, stale_when_exported=None, command=own, environment=place)
-    if name:
-        job.names.give(run, name)
+        if needs_images(node):
+            check_images(job.images(node))
     return run
 
 
@@ -118,13 +114,12 @@ def _predict(job: Job, nodes: list[Node]) -> list[list[Prediction]]:
         return job.runner.predict(nodes, images)
 
 
-def _store(job: Job, asked: Asked, node: Node) -> Run:
-    images, [predictions] = job.images(node), _predict(job, [node])
-    rows = [to_row(*entry) for entry in zip(images.ids, predictions, strict=True)]
-    record = describe_run(job.runner, node, images, predictions, job.eval_arguments(node))
-    run = save_run(job.workspace, record, rows, guiding_tags(job.runner, node, images))
-    job.names.give(run, asked[node])
-    captions = [(row["id"], text) for row in rows if isinstance(text := row["value"], str)]
+def _store(job: Job, planned: PlannedRun) -> Run:
+    node = planned.node
+    [predictions] = _predict(job, [node])
+    run = planned.store(predictions)
+    rows = zip(job.images(node).ids, predictions, strict=True)
+    captions = [(image_id, each.value) for image_id, each in rows if isinstance(each.value, str)]
     for what, ids in suspicions(captions, from_file=False).items():
         warn(f"{node.label}, {some(ids, 3)}: {what}.")
     return run

@@ -13,9 +13,10 @@ from ..store.damage import MALFORMED
 from ..store.runs import intact_run, list_runs
 from ..toolkit.checkpoints.finding import download_size
 from ..toolkit.endpoint import EndpointOptions
-from .choosing import Sweeps, choosing_job, is_choosing, merged, methods_of, rivals
+from .choosing import Sweeps, is_choosing, merged, methods_of, rivals
 from .evaluating import check_askable
 from .job import Job
+from .opening import open_on_split
 from .planning.node import Node
 
 Step = dict[str, Any]
@@ -26,13 +27,13 @@ def forecast(job: Job, sweeps: Sweeps) -> list[Step]:
     asked, seen = sweeps(job), set[str]()
     if not is_choosing(job):
         return _Forecast(job, seen).steps(list(merged(asked)))
-    with choosing_job(job) as other:
+    with open_on_split(job, str(job.settings.choose_on)) as other:
         tried = list(rivals(sweeps(other)))
         steps = _Forecast(other, seen).steps(tried)
     methods = [method for sweep in asked for method in methods_of(sweep)]
     here = _Forecast(job, seen)
-    steps += here.steps([node for method in methods if not method[1:] for node in method[0]])
-    for method in (method for method in methods if method[1:]):
+    steps += here.steps([node for method in methods if len(method) == 1 for node in method[0]])
+    for method in (method for method in methods if len(method) > 1):
         for node in method[0]:
             title = f"the best of {len(method)} settings of {node.cls.name}" + node.title.removeprefix(node.label)
             steps.append(here.run(node, is_stored=False) | {"state": "to choose", "label": title})
@@ -40,6 +41,8 @@ def forecast(job: Job, sweeps: Sweeps) -> list[Step]:
 
 
 class _Forecast:
+    """The steps of one job. `seen` holds the models and downloads that were listed already."""
+
     def __init__(self, job: Job, seen: set[str]) -> None:
         job.planner.download = False
         self._job, self._seen = job, seen
@@ -63,6 +66,8 @@ class _Forecast:
 
     def _is_stored(self, node: Node) -> bool:
         job = self._job
+        if job.runner.predicts_anew(node):
+            return False
         return bool(_if_here(lambda: intact_run(job.workspace, job.runner.run_key(node, job.images(node))[:12])))
 
     def _model(self, part: Node) -> Step:

@@ -9,17 +9,25 @@ from .settings import Settings
 
 
 def open_job(settings: Settings, classes: Sequence[type] = (), workspace: Workspace | None = None) -> Job:
-    job = Job(settings, classes, workspace)
-    if settings.workers or settings.ray_address:
+    """The job of a command. `classes` are plug-ins besides those of the settings' files."""
+    return _with_backend(Job(settings, classes, workspace))
+
+
+def _with_backend(job: Job) -> Job:
+    if job.settings.workers or job.settings.ray_address:
         from .distributed.cluster import Cluster
 
-        job.runner.backend = Cluster(job, classes)
+        job.runner.backend = Cluster(job, job.classes)
     return job
 
 
 def open_on_split(job: Job, split: str) -> Job:
     """A second job of the same command, on another split."""
-    return open_job(job.settings.model_copy(update={"split": split, "images": None}), job.classes, job.workspace)
+    other = Job(
+        job.settings.model_copy(update={"split": split, "images": None}), job.classes, job.workspace, job.registry
+    )
+    other.planner.inputs = job.planner.inputs
+    return _with_backend(other)
 
 
 @contextmanager

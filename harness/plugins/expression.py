@@ -14,7 +14,10 @@ _MAX_DEPTH = 30
 
 @dataclass
 class Call:
-    """Values are text, None or lists of those. The option's type converts them; a nested system stays text."""
+    """A system's name with its arguments.
+
+    Values are text, None or lists of those. The option's type converts them; a nested system stays text.
+    """
 
     name: str
     positional: list[object] = field(default_factory=list)
@@ -31,11 +34,13 @@ def spec(name: str, /, **options: object) -> str:
 
 
 def render_call(name: str, positional: list[object], keywords: dict[str, object]) -> Expression:
+    """The expression `name(positional…, key=value…)`."""
     arguments = [*map(render, positional), *(f"{key}={render(value)}" for key, value in keywords.items())]
     return Expression(f"{name}({', '.join(arguments)})" if arguments else name)
 
 
 def render(value: object) -> str:
+    """A value as an expression writes it, in quotes only where it needs them."""
     if isinstance(value, Expression):
         return value
     if isinstance(value, list | tuple):
@@ -47,6 +52,9 @@ def render(value: object) -> str:
 
 
 def parse(text: str) -> Call:
+    """The outermost call of an expression. A function's path may hold spaces, as in "my models/a.py:predict"."""
+    if re.fullmatch(r"[^(),]+\.py:[\w.]+", text):
+        return Call(text)
     parser = _Parser(text)
     call = parser.call(parser.word(), 0)
     parser.expect("")
@@ -60,6 +68,8 @@ def parse_values(text: str) -> list[object]:
 
 
 class _Parser:
+    """Recursive descent over the tokens. The empty token marks the end."""
+
     def __init__(self, text: str) -> None:
         self.text = text
         self.tokens = [(match[1], match.start(1)) for match in _TOKEN.finditer(text)] + [("", len(text))] * 2
@@ -77,7 +87,8 @@ class _Parser:
 
     def accept(self, token: str) -> bool:
         found = self.peek() == token
-        self.at += found and token != ""
+        if found and token:
+            self.at += 1
         return found
 
     def expect(self, token: str) -> None:

@@ -15,7 +15,7 @@ from ..errors import InputError, suggest
 from .blame import describe, file_of, place_of
 from .given import FunctionSystem, function_in_file, system_for
 from .identity.built_in import ENTRY_POINT_GROUP, is_built_in
-from .identity.source import forget_edited_modules
+from .identity.source import forget_edited_modules, with_imports
 from .loading import load_file
 from .metric import Metric, Protocol
 from .options import Options
@@ -77,9 +77,9 @@ class Registry:
 
     @property
     def files(self) -> set[Path]:
-        """The files that the user's plug-ins are written in."""
+        """The files that the user's plug-ins are written in, with the local modules that they import."""
         classes = [*self.systems.values(), *self.metrics.values(), *self.protocols.values()]
-        return {file for cls in classes if not is_built_in(cls) and (file := file_of(cls))}
+        return with_imports([file for cls in classes if not is_built_in(cls) and (file := file_of(cls))])
 
     def add_object(self, source: object, name: str | None) -> type[Part]:
         """Register a function, a pipeline or a plug-in's instance, under a free name that is close to `name`."""

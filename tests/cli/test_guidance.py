@@ -21,7 +21,7 @@ def test_one_command_refreshes_every_stale_run_as_it_was_asked_for(squares, cli)
     Path("mine.py").write_text(PLUGIN)
     mine = {"plugin": "mine.py"}
     old = harness.evaluate("lucky", k=[1, 2], seeds=2, name="ours", limit=5, **mine)
-    old += harness.evaluate("union(hiding, frequent)", split="test", metrics="f1_secondary", **mine)
+    old += harness.evaluate("union(hiding, frequent)", split="test", metrics="f1", **mine)
     cli("submit", old[-1]["run"], "--out", "theirs.csv")
     old += harness.score("theirs.csv", split="test", name="theirs")
     [fresh] = harness.evaluate("constant")
@@ -86,10 +86,10 @@ def test_submit_takes_the_test_run_and_warns_of_dev_and_of_old_runs(squares, cli
 
 def test_eval_and_submit_say_which_edition_they_assume(squares, cli):
     Path("harness.toml").write_text('data = "squares"\nsplit = "test"\n')
-    assert re.search("scored as clef2024.*clef2026.*harness.toml", cli("eval", "--system", "frequent").out)
+    assert "Scored as clef2024" in cli("eval", "--system", "frequent").err
     assert re.search("(?s)as clef2026.*assumed.*scored under clef2024", cli("submit", "frequent").out)
     Path("harness.toml").write_text('data = "squares"\nsplit = "test"\nprotocol = "clef2024"\n')
-    assert "edition" not in cli("eval", "--system", "frequent").out
+    assert "edition" not in cli("eval", "--system", "frequent").err
     assert cli("submit", "frequent").out.endswith("as clef2024.\n")
 
 
@@ -167,14 +167,6 @@ def test_a_log_hears_of_slow_work_even_within_one_step(squares, monkeypatch):
     monkeypatch.setattr(console, "LOG_EVERY_SECONDS", 0.01)
     monkeypatch.setattr(sys, "stderr", Log())
     assert harness.evaluate(Slow, batch_size=4, limit=10)[0]["images"] == 10
-
-
-def test_a_plugin_keeps_a_name_that_a_built_in_took_later(squares, cli):
-    Path("mine.py").write_text(
-        "import harness\nclass Mine(harness.Metric):\n name = 'bleu4'\n def score(s, c, r): return [7.0] * len(c)"
-    )
-    outcome = cli("eval", "--system", "constant", "--metrics", "bleu4", "--plugin", "mine.py", "--json")
-    assert outcome.json[0]["scores"] == {"bleu4": 7} and "takes the place of the built-in" in outcome.err
 
 
 def test_each_process_of_a_launch_starts_with_its_own_share(squares, monkeypatch):

@@ -28,7 +28,6 @@ class Tags(harness.Tagger):
         note("fit tags")
         return data.train.concepts[self.options.row]
     def predict(self, images):
-        note("predict tags")
         return [self.state for _ in images]
 """
 CAPTIONER = """
@@ -45,7 +44,6 @@ class Words(harness.Part):
 """
 WRITER = """
 import harness
-from notebook import note
 
 class Writer(harness.Captioner):
     name = "writer"
@@ -56,7 +54,6 @@ class Writer(harness.Captioner):
         return super().builds_on() | {"words": "words"}
     def predict(self, images):
         from style.case import shape
-        note("predict writer")
         words = self.parts["words"].model.state
         return [shape(words) + tags.value[0] + self.options.suffix for tags in self.parts["tagger"].predict(images)]
 """
@@ -71,7 +68,8 @@ FILES = {
     "plugins/unrelated.py": "",
     "weights/model.bin": "1",
 }
-TAGS, WORDS, WRITE = {"fit tags", "predict tags"}, {"fit words"}, {"predict writer"}
+# What is fitted, and whether there is a new run.
+TAGS, WORDS, WRITE = {"fit tags"}, {"fit words"}, {"new run"}
 
 
 @pytest.fixture
@@ -88,8 +86,9 @@ def project(squares, monkeypatch):
 
 def work(system="writer", folder="plugins", **settings):
     Path("events").write_text("")
+    stored = {folder.name for folder in Path("home/runs").glob("*")}
     [run] = harness.evaluate(system, plugin=[f"{folder}/{name}.py" for name in ("tags", "words", "writer")], **settings)
-    return run, set(Path("events").read_text().splitlines())
+    return run, set(Path("events").read_text().splitlines()) | (set() if run["run"] in stored else WRITE)
 
 
 def append(name, text="\nX = 1\n"):
@@ -115,7 +114,7 @@ CHANGES = {
     "a validation caption": (lambda: relabel("valid_captions", "Other."), WORDS | WRITE),
     "a training concept": (lambda: relabel("train_concepts", "C0000009"), TAGS | WRITE),
     "a training image": (lambda: repaint("train"), TAGS | WRITE),
-    "a predicted image": (lambda: repaint("dev"), {"predict tags"} | WRITE),
+    "a predicted image": (lambda: repaint("dev"), WRITE),
     "a checkpoint": (lambda: Path("weights/model.bin").write_text("2"), TAGS | WRITE),
     "the tagger's source": (lambda: append("plugins/tags.py"), TAGS | WRITE),
     "the writer's source": (lambda: append("plugins/writer.py"), WRITE),

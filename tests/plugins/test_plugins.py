@@ -135,9 +135,9 @@ def test_an_expression_is_never_executed(squares, cli):
 def test_new_writes_a_short_working_plugin_with_a_test(cli, task):
     cli("new", "my_idea", "--task", task)
     written = Path("my_idea.py").read_text()
-    assert len(written.splitlines()) <= 20
+    assert len(written.splitlines()) <= 25
     done = subprocess.run([sys.executable, "-m", "pytest", "-q", "test_my_idea.py"], capture_output=True, text=True)
-    assert "1 passed" in done.stdout, done.stdout
+    assert "2 passed" in done.stdout, done.stdout
     assert "exists already" in cli("new", "my_idea", status=2).err and Path("my_idea.py").read_text() == written
     for name in ("knn", "json", "../up", "class", "none"):
         cli("new", name, status=2)

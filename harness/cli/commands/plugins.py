@@ -32,6 +32,10 @@ def _print_section(heading: str, lines: dict[str, str]) -> None:
         print_wrapped(f"{name:<19} {text}", 2, 20)
 
 
+def _summary_of_metric(entry: dict[str, Any]) -> str:
+    return f"{entry['summary']} (unconfirmed)" if entry["unconfirmed"] else entry["summary"]
+
+
 @commands.command()
 def systems(name: Name = None, plugin: flags.Plugin = None, as_json: flags.Json = False) -> None:
     """List the systems, or one's options."""
@@ -58,9 +62,7 @@ def metrics(name: Name = None, plugin: flags.Plugin = None, as_json: flags.Json 
         _print_options(entries[0], f"--set {name}.")
     else:
         for task in ("concepts", "captions"):
-            lines = {
-                e["name"]: e["summary"] + " (unconfirmed)" * e["unconfirmed"] for e in entries if e["task"] == task
-            }
+            lines = {entry["name"]: _summary_of_metric(entry) for entry in entries if entry["task"] == task}
             _print_section(f"Metrics of {task}", lines)
         protocols = {each.name: ", ".join([*each.captions, *each.concepts]) for each in registry.protocols.values()}
         _print_section("Protocols", protocols)
@@ -74,7 +76,7 @@ def new(
     name: Annotated[str, typer.Argument(help="The system's name, such as my_tagger.")],
     task: Annotated[str, typer.Option("--task", metavar="TASK", help="concepts (a tagger) or captions.")] = "concepts",
 ) -> None:
-    """Write a working plug-in and its test into this folder."""
+    """Write a working system of your own, and its test."""
     import sys
     from importlib.util import find_spec
 
@@ -96,5 +98,7 @@ def new(
     for path, template in files.items():
         text = (_TEMPLATES / template).read_text("utf-8")
         path.write_text(re.sub("|".join(values), lambda match: values[match[0]], text), "utf-8")
-    print(f"Wrote {name}.py and test_{name}.py. Next:\n  harness eval --system {name} --plugin {name}.py")
-    print(f"  pytest test_{name}.py")
+    print(f"Wrote {name}.py and test_{name}.py. Put your model into its function predict, and run:")
+    print(f"  harness eval --system {name}.py:predict")
+    print("Or, to have the harness train it, fill in the class below the function, and run:")
+    print(f"  harness eval --system {name} --plugin {name}.py")

@@ -1,25 +1,22 @@
 """The commands that make runs."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib.resources import files
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Any
 
 import typer
 
-from ...errors import InputError, suggest
 from .. import flags
+from ..forecast import print_steps
 from ..help import WithSystemOptions
-from ..jobs import open_for, report
-from ..output import check_destination, print_summaries, print_wrapped, raise_for_failures
-
-if TYPE_CHECKING:
-    from ...execution.choosing import Sweeps
-    from ...execution.job import Job
-    from ...execution.planning.node import Node
+from ..output import print_summaries, print_wrapped
 
 commands = typer.Typer()
 
 System = Annotated[
-    str | None, typer.Option("--system", metavar="EXPRESSION", help='A name, or such as "union(knn, cnn_ffnn)".')
+    str | None,
+    typer.Option("--system", metavar="EXPRESSION", help='A name, my_model.py:predict, or "union(knn, wknn)".'),
 ]
 _TAKES_SYSTEM_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True}
 
@@ -32,31 +29,21 @@ def _suite_names() -> list[str]:
     )
 
 
-def _forecast(job: "Job", sweeps: "Sweeps", as_json: bool) -> None:
-    from ...execution.forecast import forecast
-    from ..forecast import print_steps
-
-    print_steps(forecast(job, sweeps), as_json)
+def _keywords(context: typer.Context) -> dict[str, Any]:
+    # A command ends with its scores, so it keeps no metric's model loaded.
+    return flags.given_flags(context, "as_json", "dry_run") | {"keep_models": False}
 
 
-def _systems(context: typer.Context, job: "Job") -> dict["Node", str | None]:
-    """Each run with its name."""
-    from ...execution.planning.asking import asked_runs
-    from ...execution.planning.hints import owner_hint
-    from ...execution.planning.sweeps import read_flags
+@contextmanager
+def _with_system_flags(context: typer.Context) -> Iterator[dict[str, Any]]:
+    """The keywords, with the words that the command does not know. A mistyped one may be nearest to one of ours."""
+    from ...execution.planning.flag_words import UnknownFlag
 
-    expression = job.settings.system
-    if not expression:
-        raise InputError("Name a system, as in --system tuples_dmm. `harness systems` lists them.")
-    cls = job.registry.get("system", job.planner.parse(expression).name)
-    general = {word: value for word in ("name", "seeds") if (value := context.params.get(word)) is not None}
-    options = read_flags(job.planner, expression, context.args)
-    own = [f"--{name.replace('_', '-')}" for name in cls.Options.model_fields]
-    for name in options.keys() - cls.Options.model_fields.keys():
-        flag, ours = f"--{name.replace('_', '-')}", [p.opts[0] for p in context.command.params]
-        hint = owner_hint(job.registry, cls, name, options[name], as_flag=True)
-        raise InputError(f"{cls.name} has no option {flag}. {hint or suggest(flag, own + ours)}")
-    return asked_runs(job.planner, expression, options, **general)
+    try:
+        yield _keywords(context) | {"flags": context.args}
+    except UnknownFlag as error:
+        known = [*error.known, *(parameter.opts[0] for parameter in context.command.params)]
+        raise UnknownFlag(error.system, error.flag, known) from None
 
 
 @commands.command("eval", cls=WithSystemOptions, context_settings=_TAKES_SYSTEM_OPTIONS)
@@ -64,11 +51,13 @@ def evaluate(
     context: typer.Context,
     system: System = None,
     name: Annotated[str | None, typer.Option("--name", metavar="NAME", help="What boards call the run.")] = None,
+    step: flags.Step = None,
     seeds: flags.Seeds = None,
     data: flags.Data = None,
     split: flags.Split = None,
     images: flags.Images = None,
     limit: flags.Limit = None,
+    again: flags.Again = False,
     models: flags.Models = None,
     choose_on: flags.ChooseOn = None,
     choose_by: flags.ChooseBy = None,
@@ -89,15 +78,13 @@ def evaluate(
 
     The system's options are flags too, and a list is a sweep: --alpha 0.1,0.2. --system NAME --help lists them.
     """
-    from ...execution.choosing import evaluate_chosen
+    from ...api import evaluating
 
-    with open_for(context) as job:
-        check_destination(per_image, job.dataset.layout.files)
-        if context.params.get("dry_run"):
-            _forecast(job, lambda each: [_systems(context, each)], as_json)
-            return
-        outcomes = evaluate_chosen(job, lambda each: [_systems(context, each)])
-    report(job, list(outcomes.values()), as_json, per_image)
+    with _with_system_flags(context) as keywords:
+        if dry_run:
+            print_steps(evaluating.forecast(**keywords), as_json)
+        else:
+            print_summaries(evaluating.evaluate(**keywords), as_json)
 
 
 @commands.command(cls=WithSystemOptions, context_settings=_TAKES_SYSTEM_OPTIONS)
@@ -115,15 +102,10 @@ def fit(
 
     For several GPUs: accelerate launch -m harness fit --system instructblip
     """
-    with open_for(context) as job:
-        nodes = list(_systems(context, job))
-        for node in nodes:
-            job.keep_models(node)
-            job.runner.check(node)
-        for node in nodes:
-            job.runner.fit(node)
-        fitted = [job.runner.model_of(part) for node in nodes for part in node.lineage]
-        for folder in dict.fromkeys(model.folder for model in fitted if model):
+    from ...api import evaluating
+
+    with _with_system_flags(context) as keywords:
+        for folder in evaluating.fit(**keywords):
             print_wrapped(str(folder))
 
 
@@ -137,6 +119,7 @@ def suite(
     split: flags.Split = None,
     images: flags.Images = None,
     limit: flags.Limit = None,
+    again: flags.Again = False,
     models: flags.Models = None,
     choose_on: flags.ChooseOn = None,
     choose_by: flags.ChooseBy = None,
@@ -152,19 +135,14 @@ def suite(
     as_json: flags.Json = False,
 ) -> None:
     """Evaluate every run of a suite."""
-    from ...execution.choosing import evaluate_chosen
-    from ...execution.suites import load_suite, sweeps_of
+    from ...api import evaluating
 
-    chosen = load_suite(name)
-    with open_for(context, *chosen.layers(models)) as job:
-        if dry_run:
-            _forecast(job, lambda each: sweeps_of(each, chosen), as_json)
-        outcomes = {} if dry_run else evaluate_chosen(job, lambda each: sweeps_of(each, chosen), keep_going=True)
-    if not dry_run:
-        rows = [
-            outcome.run.summary(outcome.evaluation) | {"id": chosen.ids[node]}
-            for node, outcome in outcomes.items()
-            if outcome.run and not outcome.error
-        ]
-        print_summaries(rows, as_json)
-    raise_for_failures([*chosen.failures, *outcomes.values()], "suite's")
+    keywords = _keywords(context)
+    if dry_run:
+        print_steps(evaluating.forecast(suite=keywords.pop("name"), **keywords), as_json)
+        return
+    try:
+        print_summaries(evaluating.suite(**keywords), as_json)
+    except evaluating.SuiteFailed as failure:
+        print_summaries(failure.runs, as_json)
+        raise

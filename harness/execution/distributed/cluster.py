@@ -77,7 +77,9 @@ class Cluster:
         if any(scores.total is not None for scores in ordered):
             raise InputError(f"{ready.name} returns a total of its own, so it cannot be separable. Unset separable.")
         notes = dict.fromkeys(note for scores in ordered for note in scores.notes)
-        return Scores([value for scores in ordered for value in scores.per_image], notes=list(notes))
+        per_image = [value for scores in ordered for value in scores.per_image]
+        details = [detail for scores in ordered for detail in scores.details or ()]
+        return Scores(per_image, notes=list(notes), details=details if len(details) == len(per_image) else None)
 
     def close(self) -> None:
         self._cleanup.close()
@@ -140,6 +142,7 @@ class Cluster:
                 "images": settings.images and str(self._job.dataset.bare_images),
                 "device": "cuda" if gpus and settings.device != "auto" else settings.device,
                 "workers": None,
+                "keep_models": False,
                 "ray_address": None,
                 "plugin": [str(Path(file).expanduser().resolve()) for file in settings.plugin],
             }

@@ -40,7 +40,9 @@ class Worker:
         try:
             if not Path(str(self._settings.home)).is_dir():
                 raise InputError(f"A worker cannot see {self._settings.home}. Put HARNESS_HOME on shared storage.")
-            self._job = self._job or Job(self._settings, self._classes)
+            if self._job is None:
+                self._job = Job(self._settings, self._classes)
+                self._job.planner.inputs.is_worker = True
             return getattr(self, f"_{action}")(self._job, *arguments)
         except (HarnessError, OSError) as error:
             return error

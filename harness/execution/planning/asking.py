@@ -19,9 +19,10 @@ def asked_runs(
 ) -> dict[Node, str | None]:
     """Each run that the expression, its options and the seeds stand for, with its name."""
     cls = planner.registry.get("system", planner.parse(expression).name)
-    refuse_ambiguous(cls, name=name, seeds=seeds, images=planner.settings.images)
+    settings = planner.settings
+    refuse_ambiguous(cls, name=name, seeds=seeds, images=settings.images, step=settings.step)
     called = None if name is None else checked_name(name)
-    count = planner.settings.seeds
+    count = settings.seeds
     if seeds is not None:
         count = dict(validate_options(Settings, {"seeds": seeds}, "harness"))["seeds"]
     swept = combinations(planner, expression, options)

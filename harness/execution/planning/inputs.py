@@ -122,6 +122,11 @@ class StageInputs:
         """The SHA-256 of each file that it was seen to read, by absolute path."""
         return {os.path.abspath(place): sha for place, access, sha in self._input_files() if access == "read" and sha}
 
+    @property
+    def paths(self) -> list[str]:
+        """Those of the files that it reads or names."""
+        return [place for place, access, _ in self._input_files() if access != "listed"]
+
     def _input_files(self) -> list[tuple[str, str, str | None]]:
         """Each file's path, how it is known, and its digest. One that was written under any spelling is left out."""
         files = [(self._located(path), access, sha) for path, (access, sha) in self._files.items()]

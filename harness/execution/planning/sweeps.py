@@ -8,7 +8,7 @@ from typing import Any, get_args, get_origin
 from pydantic.fields import FieldInfo
 
 from ...errors import InputError
-from ...plugins.expression import Call, parse_values, render_call
+from ...plugins.expression import Call, render_call
 from ...plugins.options import role_of, takes_list
 from ...plugins.system import Part
 from .node import Node
@@ -111,37 +111,3 @@ def _product(axes: list[list[Variant]]) -> Iterator[tuple[list[object], Choice]]
                 name += "'"
             swept[name] = value
         yield [value for value, _ in variants], swept
-
-
-def read_flags(planner: Planner, expression: str, words: Sequence[str]) -> dict[str, object]:
-    """The system's own options, from the words that the command line did not know."""
-    fields = planner.registry.get("system", planner.parse(expression).name).Options.model_fields
-    options: dict[str, object] = {}
-    words = list(words)
-    while words:
-        word = words.pop(0)
-        if not word.startswith("--"):
-            raise InputError(f"Unexpected {word!r}. Write options as --name value, and a sweep as --name 1,2,3.")
-        flag, equals, text = word[2:].partition("=")
-        name = flag.replace("-", "_")
-        if not equals:
-            if name not in fields and name.removeprefix("no_") in fields:
-                name, text = name.removeprefix("no_"), "false"
-            elif words and not words[0].startswith("--"):
-                text = words.pop(0)
-            elif name in fields and fields[name].annotation is not bool:
-                raise InputError(f"--{flag} needs a value.")
-            else:
-                text = "true"
-        if name in options:
-            raise InputError(f"--{flag} is given twice. For a sweep, write --{flag} 1,2,3.")
-        options[name] = text if name not in fields or _is_free_text(fields[name], text) else parse_values(text)
-    return options
-
-
-def _is_free_text(field: FieldInfo, text: str) -> bool:
-    """A prompt or a path with spaces is one value, whatever commas and brackets it holds."""
-    if role_of(field) in ("concepts", "captions"):
-        return " " in text and not any(mark in text for mark in "(,\"'")
-    is_text = field.annotation in (str, str | None) or role_of(field) == "checkpoint"
-    return is_text and not text.startswith('"') and (not text or any(mark in text for mark in " \n()[]='"))

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
+from typing import Any
 
 from ...data.dataset import BARE, Dataset
 from ...data.images import Images, images_digest
@@ -17,9 +18,10 @@ from .runner import PartRunner
 
 
 def describe_run(
-    runner: PartRunner, node: Node, images: Images, predictions: Sequence[Prediction], command: list[str]
+    runner: PartRunner, node: Node, images: Images, predictions: Sequence[Prediction], key: str, **facts: Any
 ) -> RunRecord:
-    settings, key, saved = runner.planner.settings, runner.run_key(node, images), runner.saved(node, images)
+    """The record of a run that was just predicted. `facts` are the fields that the runner cannot know."""
+    settings, saved = runner.planner.settings, runner.saved(node, images)
     fits = {part: model.about for part in node.lineage if (model := runner.model_of(part))}
     return RunRecord(
         run=key[:12],
@@ -27,9 +29,8 @@ def describe_run(
         system=node.cls.name,
         label=node.label,
         repeat=node.repeat,
-        repeat_of=runner.run_key(node.repeated(0), images)[:12] if node.repeat else None,
+        step=settings.step,
         options=node.shown_options,
-        identity=node.identity[:16],
         task=str(node.task),
         split=images.split,
         images=len(images),
@@ -40,8 +41,6 @@ def describe_run(
         oracle=node.oracle,
         learned_from=node.learned_from,
         pictures=images_digest(images),
-        sources=node.sources,
-        versions=node.versions,
         unkeyed=node.unkeyed,
         stats=_mean_stats(predictions),
         created=now(),
@@ -49,8 +48,8 @@ def describe_run(
         environment=describe_machine(runner.backend.device or runner.planner.device.chosen)
         | {"batch_size": runner.batch_size(node), "workers": settings.workers}
         | data_paths(runner.dataset, images),
-        batches=saved.folder.name,
-        command=command,
+        batches=None if runner.predicts_anew(node) else saved.folder.name,
+        **facts,
     )
 
 
@@ -79,6 +78,7 @@ def _mean_stats(predictions: Sequence[Prediction]) -> dict[str, float]:
 
 
 def data_paths(dataset: Dataset, images: Images) -> dict[str, str]:
+    """Where the predicted images lie on this machine."""
     bare = {"images_path": str(dataset.bare_images)} if images.split == BARE else {}
     return {"dataset_path": str(dataset.root)} | bare
 

@@ -1,0 +1,208 @@
+"""`evaluate` takes what people have: functions, callable objects, instances and pipelines."""
+
+import random
+import sys
+import traceback
+from functools import partial
+from pathlib import Path
+
+import miniature
+import numpy as np
+import pytest
+from miniature import rows_of, values_of
+from PIL import Image
+
+import harness
+
+
+@pytest.fixture(autouse=True)
+def own_path(squares, monkeypatch):
+    monkeypatch.setattr("sys.path", list(sys.path))
+
+
+def constant(images, result="A chest."):
+    return [result] * len(images)
+
+
+class Tags:
+    def __call__(self, images):
+        return (["C0000002"] for _ in images)
+
+
+@pytest.mark.parametrize(
+    ("function", "name", "task", "value"),
+    [
+        (constant, "constant_", "captions", "A chest."),
+        (lambda images: np.array(["A lung."] * len(images)), "function", "captions", "A lung."),
+        (partial(constant, result="<think>Hm.</think> A lung."), "constant_", "captions", "A lung."),
+        (Tags(), "Tags", "concepts", ["C0000002"]),
+        (partial(constant, result=[]), "constant_", "concepts", []),
+        (
+            partial(constant, result={"C0000001": 0.2, "C0000002": np.float32(0.5)}),
+            "constant_",
+            "concepts",
+            ["C0000002"],
+        ),
+    ],
+)
+def test_the_task_follows_from_what_a_callable_returns(function, name, task, value):
+    [run] = harness.evaluate(function)
+    assert (run["name"], run["task"], values_of(run)) == (name, task, [value] * 10)
+
+
+def test_each_image_is_given_once_a_call_and_equal_predictions_are_one_run():
+    def predict(images):
+        assert isinstance(images, list) and isinstance(images[0], Image.Image)
+        seen.extend(images.ids)
+        return [caption] * len(images)
+
+    seen, caption = [], "A lung."
+    first = harness.evaluate(predict, batch_size=4)
+    assert harness.evaluate(predict) == first and seen == [f"dev_{index:03}" for index in range(10)] * 2
+    caption = "A brain."
+    [second] = harness.evaluate(predict)
+    assert second["run"] != first[0]["run"] and [row["run"] for row in harness.leaderboard()] == [second["run"]]
+    harness.evaluate(predict, name="the other one!")
+    assert len(harness.leaderboard()) == 2
+
+
+def test_steps_do_not_supersede_each_other(cli):
+    runs = [harness.evaluate(constant, name="ours", step=step)[0] for step in (0, 10, 20, 10)]
+    assert [run["step"] for run in runs] == [0, 10, 20, 10] and len({run["run"] for run in runs}) == 3
+    assert [row["state"] for row in cli("runs", "--json").json] == ["current"] * 3
+    by_options = [harness.evaluate("frequent", k=step, name="theirs", step=step)[0] for step in (1, 2)]
+    assert [run["name"] for run in by_options] == ["theirs"] * 2
+
+
+def test_probabilities_serve_thresholds_and_other_systems():
+    ours = partial(constant, result={"C0000001": 0.3, "C0000002": 0.9})
+    low, high = harness.evaluate(ours, threshold=[0.2, 0.8])
+    assert (values_of(low)[0], values_of(high)[0]) == (["C0000002", "C0000001"], ["C0000002"])
+    for split in ("valid", "test"):
+        harness.evaluate(ours, name="ours", split=split)
+    [voted] = harness.evaluate("soft_vote(ours, ours)", split="test")
+    assert rows_of(voted)[0]["confidence"] == {"C0000001": 0.3, "C0000002": 0.9}
+    [frequent], [union] = (harness.evaluate(each, split="test") for each in ("frequent", "union(ours, frequent)"))
+    assert set(values_of(union)[0]) == {"C0000002", *values_of(frequent)[0]}
+
+
+def test_a_function_in_a_file_is_a_system_on_the_command_line(cli):
+    Path("my_model.py").write_text("def predict(images):\n    return [open('tag').read().split()] * len(images)\n")
+    for tag in ("C0000001", "C0000009"):
+        Path("tag").write_text(tag)
+        [run] = cli("eval", "--system", "my_model.py:predict", "--json").json
+        assert (run["label"], values_of(run)[0]) == ("my_model.py:predict", [tag])
+        [union] = cli("eval", "--system", "union(my_model.py:predict, frequent)", "--json").json
+        assert tag in values_of(union)[0]
+    assert "Did you mean predict?" in cli("eval", "--system", "my_model.py:predct", status=2).err
+    Path("tag").unlink()
+    error = cli("eval", "--system", "my_model.py:predict", status=1).err
+    assert 'my_model.py", line 2, in predict' in error and "FileNotFoundError" in error and "given.py" not in error
+
+
+def test_an_instance_is_evaluated_as_it_stands():
+    class Scaled(harness.Captioner):
+        class Options(harness.Options):
+            suffix: str = ""
+
+        def __init__(self, weights):
+            self.weights = weights
+
+        def fit(self, data):
+            fits.append(1)
+            return float(self.weights[0])
+
+        def predict(self, images):
+            return [f"{self.state}{self.options.suffix}"] * len(images)
+
+    fits, system = [], Scaled(np.ones(1))
+    assert values_of(harness.evaluate(system)[0])[0] == values_of(harness.evaluate(system)[0])[0] == "1.0"
+    system.weights[0] = 2
+    assert values_of(harness.evaluate(system)[0])[0] == "2.0" and len(fits) == 2
+    system.options = Scaled.Options(suffix="!")
+    assert values_of(harness.evaluate(system)[0])[0] == "2.0!"
+
+
+@pytest.mark.parametrize("after", [0, 4])
+def test_an_error_is_the_users_own_with_its_traceback_and_an_interrupt_spoils_nothing(after):
+    def predict(images):
+        if int(images.ids[0][-3:]) >= after and error:
+            raise error
+        return [caption] * len(images)
+
+    caption, error = "Old.", ZeroDivisionError("mine")
+    with pytest.raises(ZeroDivisionError, match="mine") as raised:
+        harness.evaluate(predict, batch_size=2)
+    assert traceback.extract_tb(raised.tb)[-1].name == "predict" and raised.value.__context__ is None
+    error = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        harness.evaluate(predict, batch_size=2)
+    caption, error = "New.", None
+    assert set(values_of(harness.evaluate(predict, batch_size=2)[0])) == {"New."}
+
+
+@pytest.mark.parametrize(
+    ("system", "message"),
+    [
+        (lambda images: None, "returned a NoneType. Return a list with one result an image: a caption"),
+        (lambda images: "A chest.", "returned a str"),
+        (lambda images: ["A chest."], "returned 1 results for 10 images"),
+        (lambda images: np.zeros((len(images), 3)), "their probabilities as in"),
+        (partial(constant, result={"C0000001": 2.5}), "no probability"),
+        (partial(constant, result={"generated_text": "A chest."}), "keys ..generated_text.. is none of"),
+        (partial(constant, result="C0000001"), "concepts must be a list"),
+        (lambda: [], "must take one argument"),
+        ({"dev_000": "A chest."}, "use harness.score"),
+    ],
+)
+def test_a_wrong_result_says_what_was_expected(system, message):
+    with pytest.raises(harness.InputError, match=message):
+        harness.evaluate(system)
+
+
+def test_a_training_goes_on_as_if_nothing_had_happened():
+    import torch
+
+    def state():
+        precision = torch.get_default_dtype(), torch.get_float32_matmul_precision(), torch.is_grad_enabled()
+        generators = random.getstate(), np.random.get_state()[1].tolist(), np.random.get_state()[2]
+        modes = [layer.training for layer in model.modules()]
+        return modes, precision, torch.get_num_threads(), generators, torch.get_rng_state().tolist()
+
+    def predict(images):
+        assert not model[0].training and not model(torch.rand(2, 1, dtype=torch.float32)).requires_grad
+        random.random(), np.random.rand()
+        torch.set_num_threads(before[2] + 1), torch.set_float32_matmul_precision("medium")
+        torch.set_default_dtype(torch.float64)
+        return ["A chest."] * len(images)
+
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(1), torch.nn.Dropout().eval())
+    before = state()
+    harness.evaluate(predict, batch_size=4)
+    assert state() == before and model[0].num_batches_tracked == 0
+
+
+@pytest.mark.parametrize("task", ["captions", "concepts"])
+def test_a_function_a_class_a_file_and_a_mapping_give_the_same_scores_and_submission(task):
+    chance = random.Random(task)
+    words = list(miniature.NAMES) if task == "concepts" else [*miniature.vocabulary(), '"a,b"', "é|"]
+    for _ in range(3):
+        drawn = {f"test_{index:03}": chance.sample(words, chance.randint(1, 4)) for index in range(10)}
+        values = drawn if task == "concepts" else {key: " ".join(each) for key, each in drawn.items()}
+
+        class Lookup(harness.Tagger if task == "concepts" else harness.Captioner):
+            name = "lookup"
+
+            def predict(self, images, values=values):
+                return [values[image_id] for image_id in images.ids]
+
+        cells = [(key, value if task == "captions" else ";".join(value)) for key, value in values.items()]
+        miniature.write_table("run.csv", ["ID", "Caption" if task == "captions" else "CUIs"], cells)
+        runs = [harness.evaluate(each, split="test") for each in (partial(Lookup.predict, None), Lookup)]
+        runs += [harness.score(each, split="test") for each in ("run.csv", values)]
+        submissions = set()
+        for index, each in enumerate(runs):
+            harness.submit(each, out=f"submission-{index}.csv")
+            submissions.add(Path(f"submission-{index}.csv").read_bytes())
+            Path(f"submission-{index}.csv").unlink()
+        assert len(submissions) == 1 and all(each[0]["scores"] == runs[0][0]["scores"] != {} for each in runs)
