@@ -171,6 +171,7 @@ def score_concepts(
     metrics: str | Sequence[str] | None = None,
     *,
     manual: Iterable[Iterable[str]] | None = None,
+    free_labels: bool = False,
     protocol: str | None = None,
     set: dict[str, Any] | Sequence[str] | None = None,
     plugin: Plugins = None,
@@ -178,8 +179,9 @@ def score_concepts(
     """`score_texts` for concepts: a list of CUIs an image, or a string such as "C0040405;C0817096".
 
     `manual` holds the manually curated concepts, which are the gold of f1_secondary.
+    `free_labels` allows labels that are not CUIs, such as "Edema".
     """
     files, classes = sort_plugins(plugin)
     lists = {"candidates": candidates, "references": references} | ({} if manual is None else {"manual": manual})
-    settings = load_settings(metrics=metrics, protocol=protocol, set=set, plugin=files, keep_models=True)
+    settings = load_settings(metrics=metrics, protocol=protocol, set=set, plugin=files, free_labels=free_labels, keep_models=True)
     return score_lists("concepts", lists, settings, classes)

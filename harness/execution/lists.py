@@ -81,7 +81,7 @@ def score_lists(
 ) -> dict[str, float]:
     """`lists` holds the candidates, the references and any manual concepts, each under its argument's name."""
     _refuse_other_orders(lists)
-    candidates, *gold = checked = [_labels(task, name, given) for name, given in lists.items()]
+    candidates, *gold = checked = [_labels(task, name, given, settings.free_labels) for name, given in lists.items()]
     if len(set(map(len, checked))) > 1:
         counts = " and ".join(f"{len(labels):,} {name}" for name, labels in zip(lists, checked, strict=True))
         raise InputError(f"There are {counts}. Give one of each for every image, in the same order.")
@@ -158,7 +158,7 @@ def _refuse_other_orders(lists: Mapping[str, object]) -> None:
         )
 
 
-def _labels(task: str, name: str, given: object) -> list[Any]:
+def _labels(task: str, name: str, given: object, free_labels: bool) -> list[Any]:
     """For each image, a list of its concepts or of its captions."""
     if hasattr(given, "columns") or hasattr(given, "column_names"):
         raise InputError(f'{name} is a {type(given).__name__}. Give one of its columns, such as table["Caption"].')
@@ -166,13 +166,14 @@ def _labels(task: str, name: str, given: object) -> list[Any]:
         raise InputError(f"{name} is a {type(given).__name__}. Give a list with one entry an image.")
     labels = []
     for index, entry in enumerate(given):
-        label = _captions(entry, several=name == "references") if task == "captions" else _concepts(entry)
+        label = _captions(entry, several=name == "references") if task == "captions" else _concepts(entry, free_labels)
         if label is None:
             wanted = "one string an image" if task == "captions" else 'a list of CUIs an image, such as ["C0040405"]'
             wanted += ", or a list of them" if (task, name) == ("captions", "references") else ""
             raise InputError(f"{name}[{index}] is {repr(entry)[:60]}. Give {wanted}.")
-        if problem := references_problem(label) if task == "captions" else value_problem(label):
-            raise InputError(f"{name}[{index}]: {problem}")
+        if problem := references_problem(label) if task == "captions" else value_problem(label, free_labels):
+            remedy = " For labels of your own, give free_labels=True." if "is not a CUI" in problem else ""
+            raise InputError(f"{name}[{index}]: {problem}{remedy}")
         labels.append(label)
     if task == "captions" and (problem := words_problem(labels)):
         raise InputError(f"{name}: {problem}")
@@ -188,7 +189,7 @@ def _captions(entry: object, several: bool) -> list[str] | None:
     return [text for text in map(str, members) if text.strip()] or [str(members[0])]
 
 
-def _concepts(entry: object) -> list[str] | None:
+def _concepts(entry: object, free_labels: bool) -> list[str] | None:
     members = list(entry) if isinstance(entry, Iterable) and not isinstance(entry, str | Mapping) else [entry]
     texts = [member for member in members if isinstance(member, str)]
-    return list(dict.fromkeys(concepts_in(";".join(texts)))) if len(texts) == len(members) else None
+    return list(dict.fromkeys(concepts_in(";".join(texts), free_labels))) if len(texts) == len(members) else None

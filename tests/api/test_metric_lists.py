@@ -34,6 +34,8 @@ def test_concepts_score_as_their_files_do(cli):
     assert expected == {"f1": pytest.approx(5 / 9), "f1_secondary": 1}
     assert harness.score_concepts(ours, gold, manual=manual) == expected
     assert harness.score_concepts([{"C0040405", "c0000001"}, (), ["C0817096"]], gold, "f1") == {"f1": expected["f1"]}
+    sides = [["Edema", "Lung Opacity"], []], ["edema", "Fracture"]
+    assert harness.score_concepts(*sides, "label_f1", free_labels=True) == {"label_f1": 0.5}
 
 
 def test_a_model_is_loaded_once_until_it_is_freed(cli, tmp_path, monkeypatch):
