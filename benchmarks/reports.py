@@ -23,7 +23,7 @@ from harness.metrics.clinical.reader import read
 CODES = {
     "cardiomegaly": r"Cardiomegaly|Cardiac Shadow/.*(enlarged|borderline)",
     "lung opacity": r"Opacity|Airspace Disease|Infiltrate|Density|(Markings|Lung).*[iI]nterstitial",
-    "lung lesion": r"Nodule|Mass/lung|Cavitation",
+    "lung lesion": r"Nodule|Mass/lung|Cavitation|(Opacity|Density).*/round",
     "edema": r"Pulmonary Edema",
     "consolidation": r"Consolidation",
     "pneumonia": r"Pneumonia",

@@ -164,8 +164,7 @@ class Binder:
                 if concept.site:
                     self._add_organ(concept.site, mention, ABSENT if status == ABSENT else PRESENT, (concept,))
         facts = stated or denied
-        if not named:
-            sites = tuple(dict.fromkeys([site for fact in facts for site in fact.sites]))
+        sites = tuple(dict.fromkeys([site for fact in facts for site in fact.sites]))
         return _Subject(tuple([fact.concept for fact in facts]), sites, sides, PRESENT if stated else ABSENT)
 
     def _continues(self, statement: Statement, finding: Mention) -> bool:
@@ -189,7 +188,8 @@ class Binder:
         # A lone side is that of all its organs.
         elif len(parts.organs) > 1 and not (is_side and len(parts.sides) == 1):
             organ = _nearest(mention, parts.organs).concept
-            sites = tuple([site for site in sites if organ.name in site.above]) or (organ,)
+            parts_of_organ = tuple([site for site in sites if organ.name in site.above])
+            sites = parts_of_organ or (sites if any(each.site for each in findings) else (organ,))
         if is_side:
             sides = _NONE
         elif len(parts.sides) > 1 and not _is_said_of_all(mention, parts.sides):

@@ -1,10 +1,11 @@
 """Verdicts on findings: which ones two texts share, and which one text denies and the other states."""
 
+from collections.abc import Iterator
 from itertools import islice
 
 from .importance import is_incidental
 from .likeness import any_related, finding_credit, is_placed, may_share_side, may_share_site
-from .mentions import ABSENT, UNCERTAIN
+from .mentions import ABSENT, PRESENT, UNCERTAIN
 from .reading import ANYTHING, TISSUE, Fact, Facts, Reading
 from .tally import MATCHED, MOST_FACTS, OMITTED, UNSUPPORTED, Tally, Verdict
 
@@ -12,6 +13,8 @@ from .tally import MATCHED, MOST_FACTS, OMITTED, UNSUPPORTED, Tally, Verdict
 _FINDING = 1.5
 _LESSER_FINDINGS = {"imaging sign": 0.6, "procedure": 0.7, "symptom": 0.3, "device": 1.2}
 _DENIED, _DENIED_BY_CANDIDATE = 0.6, 0.3
+_RETRACTION = 0.5
+"""What it costs to state a finding of the reference and to deny it too."""
 _ENOUGH = 0.5
 """With more credit than this, a finding counts as matched."""
 _ALLOWED_BY_LIMIT = {
@@ -96,9 +99,20 @@ def _judge_contradictions(tally: Tally, ours: Reading, said: Matches, theirs: Re
             conflicts.append((_kind_of_denying(fact), denial, fact, _cost_of_denying(fact, denial)))
         elif opposite := next((other for other in our_open if _are_opposite(fact, other)), None):
             conflicts.append(("detail", opposite, fact, 0.7))
+    conflicts += [("finding", denial, fact, _RETRACTION) for denial, fact in _retractions(ours, theirs, asked)]
     for conflict in conflicts:
         tally.contradict(*conflict)
     return {fact for _, one, other, _ in conflicts for fact in (one, other)}
+
+
+def _retractions(ours: Reading, theirs: Reading, asked: Matches) -> Iterator[tuple[Fact, Fact]]:
+    """The candidate's flat denials of a finding that it states too, each with the reference's finding."""
+    flat = {each.concept: each for each in _denials(ours) if not each.details and not each.sides}
+    for fact, (_, match) in asked.items():
+        if match and fact.status == match.status == PRESENT and match.concept is fact.concept:
+            denial = flat.get(fact.concept)
+            if denial and _covers(denial, match) and all(each.concept is not fact.concept for each in _denials(theirs)):
+                yield denial, fact
 
 
 def _unsettled(matches: Matches) -> list[Fact]:

@@ -38,17 +38,24 @@ def _scope(mentions: list[Mention], index: int) -> list[Mention]:
     if cue.kind == "versus":
         return _until_break(mentions[max(index - _LONGEST_SCOPE, 0) : index][::-1]) + _until_break(following)
     if cue.kind == "gone":
+        # In "it was infected and removed", the infection is not what has gone.
+        if index and mentions[index - 1].kind == "and":
+            return []
         precedes_thing = any(each.kind in _THINGS and each.start - cue.end < 2 for each in following[:1])
-        return _after(_until_break(following)) if precedes_thing and not follows_verb else _before(mentions, index)
+        return (
+            _after(_until_break(following), cue.kind)
+            if precedes_thing and not follows_verb
+            else _before(mentions, index)
+        )
     if cue.kind in ("no_after", "maybe_after", "aside_after"):
         # What was "not seen on the prior study" is there now.
         is_of_the_past = any(each.kind == "earlier" for each in _until_break(following)[:3])
         return [] if is_of_the_past and cue.kind == "no_after" else _before(mentions, index)
-    # A cue that ends its clause looks back: "Effusion: none", "pneumonia is also possible".
-    ends_clause = not following or following[0].kind in ("end", "but")
-    if follows_verb and (ends_clause or following[0].kind == "comma"):
+    # A cue that ends its clause looks back: "Effusion: none", "pneumonia is also possible", "edema suspected".
+    next_kind = following[0].kind if following else "end"
+    if (follows_verb and next_kind in ("end", "but", "comma")) or (cue.kind == "maybe" and next_kind == "end"):
         return _before(mentions, index)
-    return _after(following, is_denial=cue.kind != "maybe")
+    return _after(following, cue.kind)
 
 
 def _aside(following: list[Mention]) -> list[Mention]:
@@ -62,13 +69,15 @@ def _aside(following: list[Mention]) -> list[Mention]:
     return scope
 
 
-def _after(following: list[Mention], is_denial: bool = True) -> list[Mention]:
+def _after(following: list[Mention], cue: str) -> list[Mention]:
     scope: list[Mention] = []
     has_thing = follows_finding = False
     for place, mention in enumerate(following):
         kind = mention.kind
         if kind == "gone" and not has_thing:
             return [mention]
+        if kind == "end" and follows_finding and cue == "no":
+            return scope + _rest_of_list(following[place + 1 :])
         # A verb straight after the cue is its own: "does not show", "may be".
         if kind in _ENDS and (has_thing or kind in ("end", "but")):
             break
@@ -76,15 +85,21 @@ def _after(following: list[Mention], is_denial: bool = True) -> list[Mention]:
             break
         # "No flow, suggesting torsion" affirms the torsion, and "no opacity suggesting pneumonia" denies both.
         explains = kind in ("maybe", "means") and has_thing
-        if explains and (not is_denial or _is_conclusion(scope[-1], following[place:])):
+        if explains and (cue != "no" or _is_conclusion(scope[-1], following[place:])):
             break
         # "No enhancement of the mass" denies the enhancement alone.
-        if kind in ("of", "on") and is_denial and follows_finding and not _is_list(following, place):
+        if kind in ("of", "on") and cue != "maybe" and follows_finding and not _is_list(following, place):
             return scope + [each for each in _until_break(following[place:]) if each.kind != "finding"]
         has_thing = has_thing or kind in _THINGS
         follows_finding = kind == "finding" and mention.concept.name != "abnormality"
         scope.append(mention)
     return scope
+
+
+def _rest_of_list(following: list[Mention]) -> list[Mention]:
+    """A full stop is often dictated for a comma, as in "No consolidation. Effusion or pneumothorax"."""
+    sentence = list(takewhile(lambda each: each.kind != "end", following))
+    return sentence if {each.kind for each in sentence} - {"comma"} == {"finding", "or"} else []
 
 
 def _is_conclusion(previous: Mention, following: list[Mention]) -> bool:
@@ -98,9 +113,12 @@ def _is_conclusion(previous: Mention, following: list[Mention]) -> bool:
 
 
 def _is_list(mentions: list[Mention], place: int) -> bool:
-    """Whether a denied list goes on past the preposition at `place`. "A, B of C" is a slip for "A, B or C"."""
-    is_slip = [each.kind for each in mentions[place : place + 2]] == ["of", "finding"]
-    return _list_goes_on(mentions[place:]) or (is_slip and any(each.kind == "comma" for each in mentions[:place]))
+    """Whether a denied list goes on past the preposition at `place`, which may be an "of" typed for "or"."""
+    if [each.kind for each in mentions[place : place + 2]] == ["of", "finding"]:
+        previous = mentions[place - 1].concept
+        if previous.site or any(each.kind == "comma" for each in mentions[:place]):
+            return True
+    return _list_goes_on(mentions[place:])
 
 
 def _until_break(mentions: list[Mention]) -> list[Mention]:
@@ -116,6 +134,15 @@ def _begins_statement(following: list[Mention]) -> bool:
     if not following or _list_goes_on(following):
         return False
     first, phrase = following[0], _until_break(following)
+    # "No consolidation, large effusion, pneumothorax" is still the list.
+    is_between_commas = [each.kind for each in following[: len(phrase) + 2]] == [
+        "detail",
+        "finding",
+        "comma",
+        "finding",
+    ]
+    if first.concept.name == "large" and is_between_commas:
+        return False
     if first.kind in ("article", "size", "side", "is", "non") or first.concept.scale in ("extent", "change"):
         return True
     return len(phrase) > 1 and (phrase[-1].concept.scale == "change" or _has_predicate(phrase))

@@ -50,6 +50,9 @@ def place(
         if specific and organ in sites:
             placed.append((specific, _within(specific.site or organ, (organ,))))
             remaining = tuple([site for site in remaining if site is not organ])
+    # "Air in the apical pleura" is a pneumothorax, and no air in the lung besides.
+    if any("pleura" in organ.above for _, (organ, *_) in placed):
+        remaining = tuple([site for site in remaining if "lung" not in site.above])
     return [*placed, (finding, remaining)] if remaining or not placed else placed
 
 
@@ -72,7 +75,7 @@ class Course(NamedTuple):
     entry: list[Mention]
     sides: list[Mention]
     tips: list[Mention]
-    """Details, whose `above` is that of the organ."""
+    """Details, whose `above` holds the organ's and its side."""
 
 
 def course_of(line: Mention, tip_cue: Mention | None, organs: list[Mention], sides: list[Mention]) -> Course:
@@ -81,12 +84,19 @@ def course_of(line: Mention, tip_cue: Mention | None, organs: list[Mention], sid
     passed = [each for each in organs if each.start >= line.end]
     ends = [each for each in passed if _LANDMARKS.isdisjoint(each.concept.above)]
     ends = [each for each in ends if each.start >= tip_cue.end] if tip_cue else ends[-1:]
-    sided_parts = {each.start for each in passed if not _SIDED_PARTS.isdisjoint(each.concept.above)}
-    own_sides = [each for each in sides if sided_parts.isdisjoint((each.start, each.end))]
+    of_parts = {
+        organ: side
+        for organ in passed
+        for side in sides
+        if organ.start in (side.start, side.end) and not _SIDED_PARTS.isdisjoint(organ.concept.above)
+    }
+    own_sides = [each for each in sides if each not in of_parts.values()]
     own_sides = [each for each in own_sides if each.start < line.end] or own_sides
-    return Course(entry, own_sides, [_tip_in(end) for end in ends])
+    return Course(entry, own_sides, [_tip_in(end, of_parts.get(end)) for end in ends])
 
 
-def _tip_in(organ: Mention) -> Mention:
-    tip = Concept("detail", f"tip in {organ.concept.name}", above=organ.concept.above, scale="tip")
-    return Mention(tip, organ.start, organ.end)
+def _tip_in(organ: Mention, side: Mention | None) -> Mention:
+    name, above, start = organ.concept.name, organ.concept.above, organ.start
+    if side:
+        name, above, start = f"{side.concept.name} {name}", above | {side.concept.name}, side.start
+    return Mention(Concept("detail", f"tip in {name}", above=above, scale="tip"), start, organ.end)

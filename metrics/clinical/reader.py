@@ -29,12 +29,10 @@ def read(text: str, lexicon: Lexicon) -> Reading:
         return Reading(text, tokens, is_english=False)
     reading = Reading(text, tokens, variety=_variety(tokens))
     modalities = _modalities(mentions, kinds)
-    # Further on, a report names other studies, and a hint such as "ground glass" is no claim about its own.
-    first_sentence_end = mentions[kinds.index("end")].start if "end" in kinds else len(tokens)
-    opening = [each for each in modalities if each.kind == "modality" and each.start < first_sentence_end]
-    reading.is_of_chest = _is_of_chest(mentions, opening)
+    certain = _certain_modalities(modalities, mentions, kinds) if modalities else []
+    reading.is_of_chest = _is_of_chest(mentions, certain)
     reading.is_report = "pointer" not in kinds and _is_report(mentions, modalities, reading.is_of_chest)
-    _add_modalities(reading, opening if reading.is_report else modalities)
+    _add_modalities(reading, certain if reading.is_report and reading.is_of_chest else modalities)
     reading.is_of_chest &= all("x-ray" in fact.concept.roots for fact in reading.claimed)
     if reading.is_of_chest:
         for mention in mentions:
@@ -75,6 +73,8 @@ def _is_of_chest(mentions: list[Mention], modalities: list[Mention]) -> bool:
         return False
     regions = [regions_of(each.concept) for each in mentions if each.kind in ("anatomy", "finding")]
     placed = [each for each in regions if each and TISSUE not in each]
+    if not placed:
+        return not modalities
     return 3 * sum("chest" in each for each in placed) >= len(placed)
 
 
@@ -95,7 +95,7 @@ def _is_report(mentions: list[Mention], modalities: list[Mention], is_of_chest: 
         return True
     if not is_of_chest:
         return not modalities and len(with_findings) > 2
-    return len(with_findings) > (2 if any(each.kind == "modality" for each in modalities) else 1)
+    return len(with_findings) > (2 if modalities else 1)
 
 
 def _modalities(mentions: list[Mention], kinds: list[str]) -> list[Mention]:
@@ -105,6 +105,17 @@ def _modalities(mentions: list[Mention], kinds: list[str]) -> list[Mention]:
         named = [index for index in named if not _is_another_study(kinds, index)]
     found = [mentions[index] for index in named] or [each for each in mentions if each.kind == "hint"]
     return [each for each in found if each.status not in (ABSENT, ASIDE)]
+
+
+def _certain_modalities(modalities: list[Mention], mentions: list[Mention], kinds: list[str]) -> list[Mention]:
+    """Past its first sentence a report names other studies, and its "ground glass" need not be on a CT."""
+    first_sentence_end = mentions[kinds.index("end")].start if "end" in kinds else mentions[-1].end
+    before_a_verb = {
+        each for index, kind in enumerate(kinds) if kind == "verb" for each in mentions[max(index - 6, 0) : index]
+    }
+    if modalities[0].kind == "hint":
+        return [each for each in modalities if each.concept.name != "ct"]
+    return [each for each in modalities if each.start < first_sentence_end or each in before_a_verb]
 
 
 def _is_another_study(kinds: list[str], index: int) -> bool:

@@ -64,7 +64,7 @@ class _Text:
         for later in self.mentions[index + 1 : index + 6]:
             if later.kind in ("view", "modality", "hint", "plane") and later.start - self.mentions[index].end < 5:
                 return True
-            if later.kind not in ("anatomy", "side", "detail", "ambiguous", "and", "word"):
+            if later.kind not in ("anatomy", "side", "detail", "ambiguous", "and", "word", "tip"):
                 break
         ends_phrase = self.next_kind(index) in ("", *BREAKS)
         earlier = self.mentions[max(index - 2, 0) : index]

@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from ...boards.analysis.context import Context
+from ...boards.analysis.rates import remembered_scores
 from ...boards.finding import rows_of
 from ...boards.model import Row
 from ...boards.ranking import marked_boards
@@ -119,7 +120,7 @@ def scorecard_of(
     scorer = built_in_scorer(workspace, SCORES, context.gold_captions(), {"facts": settings.set.get("facts", {})})
     sides = []
     for run, row in zip(runs, rows, strict=True):
-        by_seed = [scorer.score(_captions(seed.run, context)) for seed in row.seeds]
+        by_seed = [remembered_scores(workspace, seed, scorer, context) for seed in row.seeds]
         scores = {name: entry_of(row, [each[name] for each in by_seed]) for name in SCORES}
         sides.append(Side(row, run, scores, (read or {}).get(run.id) or _read(reader, run, context)))
     tests = _tests(*sides) if len(sides) == 2 else {}
@@ -133,13 +134,10 @@ def scorecard_of(
     return Scorecard(sides, tests, context, signature, [*notes, CAUTION])
 
 
-def _captions(run: Run, context: Context) -> list[str]:
-    return context.as_compared([str(prediction["value"]) for prediction in run.predictions()])
-
-
 def _read(reader: Reader, run: Run, context: Context) -> Mistakes:
-    with progress("Reading the captions", run.record.images) as advance:
-        return Mistakes(reader, _captions(run, context), context.gold_captions(), advance)
+    captions = context.as_compared([str(prediction["value"]) for prediction in run.predictions()])
+    with progress("Reading the captions", len(captions)) as advance:
+        return Mistakes(reader, captions, context.gold_captions(), advance)
 
 
 def _tests(first: Side, second: Side) -> dict[str, Difference]:
