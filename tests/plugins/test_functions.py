@@ -100,6 +100,14 @@ def test_a_function_in_a_file_is_a_system_on_the_command_line(cli):
     assert 'my_model.py", line 2, in predict' in error and "FileNotFoundError" in error and "given.py" not in error
 
 
+def test_two_projects_in_one_process_each_get_their_own_module():
+    for word in ("lung", "brain", "lung"):
+        Path(f"{word} project").mkdir(exist_ok=True)
+        Path(f"{word} project/own_words.py").write_text(f"WORD = {word!r}")
+        Path(f"{word} project/run.py").write_text("import own_words\nf = lambda images: [own_words.WORD] * len(images)")
+        assert values_of(harness.evaluate(f"{word} project/run.py:f")[0])[0] == word
+
+
 def test_an_instance_is_evaluated_as_it_stands():
     class Scaled(harness.Captioner):
         class Options(harness.Options):
