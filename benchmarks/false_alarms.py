@@ -18,7 +18,7 @@ from simulated_boards import ONE_SEED, THREE_SEEDS, alarms_across_subgroups, fal
 KINDS = ONE_SEED + THREE_SEEDS
 # A true gap that each kind of board usually finds between two systems.
 GAPS = dict.fromkeys(KINDS, 0.15) | {"means": 0.025, "corpus score": 0.04, "rate": 0.2, "patients": 0.06}
-GAPS["shared seeds"] = 0.04
+GAPS |= {"shared seeds": 0.04, "macro": 0.4}
 
 
 def main() -> None:

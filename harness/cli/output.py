@@ -1,20 +1,15 @@
-"""What `eval`, `score` and `suite` print and write."""
+"""What `eval`, `score` and `suite` print."""
 
-import csv
-import io
 import json
-import math
 import shutil
 import sys
 import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import TYPE_CHECKING, Any
 
 from ..console import printable, say
-from ..disk.writing import write_output
 from ..errors import HarnessError, InputError
 
 if TYPE_CHECKING:
@@ -110,28 +105,3 @@ def raise_for_failures(outcomes: Sequence["Outcome"], whose: str) -> None:
     if failures := [outcome for outcome in outcomes if outcome.error]:
         kind = InputError if all(isinstance(failure.error, InputError) for failure in failures) else HarnessError
         raise kind(f"{len(failures)} of the {whose} runs failed: {'; '.join(each.label for each in failures)}")
-
-
-def check_destination(path: Path | None, inputs: Sequence[Path] = ()) -> None:
-    if path and path.is_dir():
-        raise InputError(f"{path} is a folder. Give --per-image a file name, such as scores.csv.")
-    if path and any(path.resolve() == each.resolve() for each in inputs):
-        raise InputError(f"--per-image would overwrite the input {path}. Choose another name.")
-
-
-def write_per_image(path: Path, outcomes: Sequence["Outcome"]) -> None:
-    """`ID` and a column a metric. Several runs follow each other, told apart by a last column, `run`."""
-    scored = [(each.run, each.evaluation) for each in outcomes if each.run and each.evaluation]
-    metrics = list(dict.fromkeys(name for _, evaluation in scored for name in evaluation.scores))
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(["ID", *metrics, *(["run"] if len(scored) > 1 else [])])
-    for run, evaluation in scored:
-        columns = {name: run.per_image(score) for name, score in evaluation.scores.items()}
-        for index, row in enumerate(run.predictions()):
-            values = [columns[name][index] if name in columns else math.nan for name in metrics]
-            # A spreadsheet would run such an id as a formula.
-            image_id = "'" * row["id"].startswith(tuple("=+-@")) + row["id"]
-            cells = ["" if math.isnan(value) else repr(value) for value in values]
-            writer.writerow([image_id, *cells, *([run.id] if len(scored) > 1 else [])])
-    write_output(path, text.getvalue())

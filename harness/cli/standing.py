@@ -1,10 +1,8 @@
-"""The workspace, and how its runs stand on their boards."""
+"""The workspace of a command. Its imports wait until it is opened, so that `harness --help` starts at once."""
 
-from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from ..store.runs import Run
     from ..store.workspace import Workspace
 
 
@@ -13,12 +11,3 @@ def open_workspace() -> "Workspace":
     from ..store.workspace import Workspace
 
     return Workspace(load_settings().home)
-
-
-def marks_by_run(workspace: "Workspace", runs: Iterable["Run"]) -> dict[str, dict[str, str]]:
-    """Each run's marks with their reasons, also for a run that is on no board."""
-    from ..boards.finding import run_marks
-    from ..boards.ranking import marked_boards
-
-    boards = marked_boards(workspace)
-    return {run.id: run_marks(workspace, boards, run) for run in runs}

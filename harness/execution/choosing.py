@@ -58,10 +58,6 @@ def is_choosing(job: Job) -> bool:
     return settings.choose_on not in (None, settings.split)
 
 
-def choosing_job(job: Job) -> Job:
-    return open_on_split(job, str(job.settings.choose_on))
-
-
 def merged(sweeps: Sequence[Asked]) -> Asked:
     """The runs of all the sweeps, each once, under the first name that it was given."""
     runs: dict[Node, str | None] = {}

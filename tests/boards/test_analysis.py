@@ -84,8 +84,9 @@ def test_a_row_an_image(cli):
         f"test_0,{CT};C1,{CT};C2,C1,C2,0.5",
     ]
     assert "Did you mean f1?" in cli("predictions", "a", "--sort", "f", status=2).err
-    with pytest.raises(harness.InputError, match="one row"):
-        harness.predictions(harness.leaderboard())
+    assert harness.predictions(harness.leaderboard()) == harness.predictions("a")
+    with pytest.raises(harness.InputError, match="One run is needed"):
+        harness.predictions(["a", "b"])
 
 
 def test_captions_stay_text_and_a_file_has_them_all(cli, tmp_path):
@@ -93,7 +94,7 @@ def test_captions_stay_text_and_a_file_has_them_all(cli, tmp_path):
     store("a", {"judge": ([np.nan, *range(24)], {"details": replies, "caveat": "Unvalidated."})}, values=said)
     outcome = cli("predictions", "a")
     assert all(text in outcome.out for text in AWKWARD) and "20 of 25" in outcome.err and "Unvalidated" in outcome.err
-    cli("predictions", "a", "--out", "all.csv")
+    cli("predictions", "a", "--out", "all.csv", "--with-gold")
     table = list(csv.DictReader(io.StringIO((tmp_path / "all.csv").read_text("utf-8"))))
     assert [row["prediction"] for row in table] == ["'" * text.startswith("=") + text for text in said]
     assert (table[0]["judge"], table[0]["judge_details"]) == ("", '{"errors": 0}')

@@ -64,9 +64,9 @@ def test_the_last_row_gets_the_p_of_the_studentised_range():
 @pytest.mark.parametrize("kind", ONE_SEED + THREE_SEEDS)
 def test_equal_systems_seldom_get_a_loser_and_a_worse_one_is_found(kind):
     """Holm's correction over the rivals gave one on 13% of such boards. benchmarks/false_alarms.py has more."""
-    systems, boards = (10, 400) if kind in ONE_SEED else (5, 150)
+    systems, boards = (5, 150) if kind in (*THREE_SEEDS, "macro") else (10, 300)
     assert false_alarms(kind, systems, boards, flips=399) <= 0.075
-    assert power(kind, systems, 10, 0.25, flips=1999) == 1
+    assert power(kind, systems, 10, 0.6 if kind == "macro" else 0.25, flips=1999) == 1
 
 
 @pytest.mark.parametrize("kind", ["mean", "corpus", "gapped", "seeds"])

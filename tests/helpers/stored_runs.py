@@ -53,7 +53,9 @@ def store_seeds(label, table, model=None, **fields):
     """A repeat for each row of per-image ROUGE-1. Systems that name the same `model` share it seed by seed."""
     ids = []
     for repeat, scores in enumerate(table):
-        network = Ancestor(system="net", label="net", key=f"{model or label}{repeat}", options={"seed": 0}, model="net")
+        network = Ancestor(
+            system="net", label="net", key=f"{model or label}{repeat}", options={"seed": 0}, model="net", seeded=True
+        )
         own = {"repeat": repeat, "repeat_of": ids[0] if ids else None, "lineage": [network]}
         ids.append(store(label, scores if isinstance(scores, dict) else {"rouge1": scores}, **own | fields))
     return ids

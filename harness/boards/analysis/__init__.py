@@ -1,1 +1,1 @@
-"""A closer look at one or two runs."""
+"""Looking closer at one or two runs: by image, by concept, by subgroup, or against an option."""

@@ -9,10 +9,7 @@ from ...errors import InputError, suggest
 from ...store.records import FEW_CHANGED
 from ...store.runs import Evaluation, Run
 from ...store.workspace import Workspace
-from ..finding import patients_on_boards as patients_on_boards
 from ..finding import rows_of
-from ..finding import run_marks as run_marks
-from ..finding import with_repeats as with_repeats
 from ..model import LEVEL, Board, Row
 from ..statistics.comparing import Difference, compare
 from ..statistics.within import compare_within
