@@ -47,12 +47,12 @@ def mark_caption(
 
 def mark_text(text: str, mistakes: Iterable[Verdict], side: Literal["candidate", "reference"]) -> list[Piece]:
     """The whole text in stretches. The words that caused a mistake are marked, as "right" where the gold has them."""
-    spans = []
+    spans: list[tuple[int, int, Mark]] = []
     for mistake in mistakes:
         if mistake[side] and (span := mistake[side]["span"]):
             is_correction = side == "reference" and mistake["candidate"]
             mark: Mark = "right" if is_correction else _MARK_OF[mistake["verdict"]]
-            spans.append((*span, mark))
+            spans.append((span[0], span[1], mark))
     pieces, done = [], 0
     for start, end, mark in sorted(spans):
         if end > done:
@@ -70,10 +70,14 @@ def reasons_for(mistakes: Sequence[Verdict]) -> list[Piece]:
             source = "the gold says" if gold["span"] else "the gold concepts say"
             contradicted[f"says {_worded(mistake['candidate'])}; {source}"][_worded(gold)] = None
     reasons = [Piece(f"{opening} {', '.join(facts)}", "wrong") for opening, facts in contradicted.items()]
-    if added := dict.fromkeys(_worded(each["candidate"]) for each in mistakes if not each["reference"]):
-        reasons.append(Piece(f"says {', '.join(added)}; the gold does not", "unsupported"))
-    if omitted := dict.fromkeys(_worded(each["reference"]) for each in mistakes if not each["candidate"]):
-        reasons.append(Piece(f"leaves out {', '.join(omitted)}", "missed"))
+    added = dict.fromkeys(_worded(each["candidate"]) for each in mistakes if not each["reference"])
+    omitted = dict.fromkeys(_worded(each["reference"]) for each in mistakes if not each["candidate"])
+    if misplaced := [finding for finding in added if finding in omitted]:
+        reasons.append(Piece(f"says {', '.join(misplaced)}; the gold has that elsewhere", "unsupported"))
+    if invented := [finding for finding in added if finding not in omitted]:
+        reasons.append(Piece(f"says {', '.join(invented)}; the gold does not", "unsupported"))
+    if missed := [finding for finding in omitted if finding not in added]:
+        reasons.append(Piece(f"leaves out {', '.join(missed)}", "missed"))
     return reasons
 
 

@@ -20,7 +20,7 @@ def verdict_of(ratings: Ratings) -> dict[str, Any]:
     review, raters = ratings.review, ratings.by_rater
     by_item = [[own[at] for own in raters.values() if at in own] for at in range(len(review.items))]
     choices = [found for item in by_item if (found := [each.for_first for each in item if each.for_first is not None])]
-    examined = [found for item in by_item if (found := list(filter(_speaks_of_errors, item)))]
+    examined = [judged for item in by_item if (judged := list(filter(_speaks_of_errors, item)))]
     votes = Counter(choice for item in choices for choice in item)
     wins = share_of([fmean(item) for item in choices])
     runs = [

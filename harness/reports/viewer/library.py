@@ -40,10 +40,13 @@ class Library:
             with suppress(OSError):
                 yield os.fspath(path), path.stat().st_mtime_ns
 
-    def refresh(self) -> None:
-        if (stamp := self.present_stamp()) != self.stamp:
-            self.boards = {key_of(board): board for board in marked_boards(self.workspace)}
-            self.stamp, self._opened, self._ranking = stamp, {}, {}
+    def refresh(self) -> bool:
+        """Returns whether any run has changed."""
+        if (stamp := self.present_stamp()) == self.stamp:
+            return False
+        self.boards = {key_of(board): board for board in marked_boards(self.workspace)}
+        self.stamp, self._opened, self._ranking = stamp, {}, {}
+        return True
 
     def latest(self) -> str:
         """The key of the board that was last added to."""

@@ -117,7 +117,7 @@ class Readings:
 
 def concept_mistakes(examples: Examples, row: Row) -> dict[Key, list[int]]:
     """The positions with any "wrong" or "missed" concept, and with each one."""
-    images = defaultdict(list)
+    images: dict[Key, list[int]] = defaultdict(list)
     for position, (said, gold) in enumerate(
         zip(examples.predictions(row), examples.context.concepts or (), strict=False)
     ):

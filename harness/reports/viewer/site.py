@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import NamedTuple
 
 from ...data.images.burned_in import has_burned_in_text
@@ -44,7 +44,7 @@ class Site:
         self._serving = threading.Lock()
         self.library = Library(Workspace(settings.home))
         self._readings = Readings(self.library.workspace, settings, self._serving)
-        self._thumbnail = lru_cache(_THUMBNAILS_KEPT)(lambda stamp, *which: self._picture(*which, is_whole=False))
+        self._thumbnail = lru_cache(_THUMBNAILS_KEPT)(partial(self._picture, is_whole=False))
 
     def page(self, address: Address) -> Reply:
         """Where captions are still being read, the page shows how far that is, with the status 202."""
@@ -66,7 +66,8 @@ class Site:
         }
         with self._serving:
             try:
-                self.library.refresh()
+                if self.library.refresh():
+                    self._thumbnail.cache_clear()
                 if not self.library.boards:
                     advice = "Make one, and it appears here: harness eval --system knn"
                     message = f"There are no scored runs in {self.library.workspace.root}. {advice}"
@@ -98,7 +99,7 @@ class Site:
 
         def link_to(cell: Behind) -> Address:
             if not cell.key:
-                return choice.address.to("/images", system=cell.run, order="worst")
+                return choice.address.to("/images", system=cell.run, metric="facts", order="worst")
             order = "mistakes" if cell.key[0] == "mistake" else None
             return choice.address.to("/images", error="|".join(cell.key), of=cell.run, order=order)
 
@@ -119,7 +120,7 @@ class Site:
         try:
             if address.get("size") == "full":
                 return self._picture(*which, is_whole=True)
-            return self._thumbnail(self.library.stamp, *which)
+            return self._thumbnail(*which)
         except (HarnessError, OSError):
             return _placeholder("This image cannot", "be found or read.", 404)
 
@@ -131,7 +132,7 @@ class Site:
             views = views_of(examples.context, image_id) if image_id in examples.positions else ()
         if view not in map(str, range(len(views))):
             raise InputError("There is no such image.")
-        image = views[int(view)]  # type: ignore[misc]
+        image = views[int(view)]
         if has_burned_in_text(image) and not self._allow_burned_in:
             return _placeholder("Text is burned into this DICOM.", "harness view --allow-burned-in", 200)
         return Reply(png_of(image), 200, "image/png") if is_whole else Reply(jpeg_of(image), 200, "image/jpeg")
