@@ -49,7 +49,7 @@ def print_summaries(summaries: Sequence[dict[str, Any]], as_json: bool) -> None:
 def _heading(row: dict[str, Any]) -> str:
     images = f"{row['images']:,} images"
     if row["without_reference"]:
-        images += f" ({row['without_reference']:,} more have no reference)"
+        images += f" ({row['without_reference']:,} more without a reference)"
     synthetic = "synthetic" if row["synthetic"] else None
     return " · ".join(filter(None, [row["dataset"], synthetic, row["split"], images, row["task"], row["protocol"]]))
 

@@ -100,9 +100,11 @@ def board_sheet(
 def brief_sheet(board: Board, width: int, digits: int | None = None) -> Sheet:
     """The default in a terminal: the most telling columns that fit in one table, and only the notes that matter."""
     available, usual = _columns(board, digits), usual_columns(board)
-    # If the protocol's own ranking metric is missing, its empty column stays, with the remedy.
+    # If the protocol's own ranking metric is missing, its empty column stays where there is room, with the remedy.
     empty = [name for name in board.metrics[1:] if name in usual and name not in board.measured]
-    by_need = dict.fromkeys([board.metric, "p", "interval", "seeds", "dev", *board.metrics, "run", *usual])
+    by_need = dict.fromkeys(
+        [board.metric, "p", "interval", "seeds", "dev", *board.measured, *board.metrics, "run", *usual]
+    )
     sheet, kept = Sheet(board.title, _keys(board), []), set[str]()
     for name in by_need:
         if name in usual and name in available and name not in empty:

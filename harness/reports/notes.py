@@ -6,7 +6,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from ..boards.collapse import BASELINE
 from ..boards.model import FEW_IMAGES, LEVEL, Board, Note, Row
 from ..boards.statistics.place import Place
-from ..data.files.problems import counted
 from ..store.records import ScoreRecord
 from .names import usual_name
 from .text import percent
@@ -84,7 +83,7 @@ def board_notes(
 
 def _on_images(board: Board) -> Iterator[Note]:
     if count := board.without_reference:
-        yield Note(f"Left out for having no reference: {counted(count, 'more image')}.")
+        yield Note(f"Images that are left out for having no reference: {count:,}.")
 
 
 def notes_on_steps(board: Board) -> Iterator[Note]:
@@ -120,9 +119,10 @@ def _on_tests(board: Board, columns: Sequence[str]) -> Iterator[Note]:
     if board.metric and not any(row.resamplable(board.metric) for row in rows):
         yield Note(f"{board.metric} is a total over the split, not a mean of images, so it has no interval or test.")
     if board.subgroups:
+        yield Note(f"Each subgroup's column gives {board.metric}, and its heading the number of images.")
+    if board.subgroups and board.compared > 1:
         yield Note(
-            f"Each subgroup's column gives {board.metric}, and its heading the number of images. A ranked score "
-            f"without a sign is worse than the column's best (p ≤ {LEVEL}, also corrected for the "
+            f"A ranked score without a sign is worse than its column's best (p ≤ {LEVEL}, also corrected for the "
             f"{len(board.subgroups)} subgroups)."
         )
 
