@@ -23,7 +23,10 @@ def is_unsafe(call, guarded):
         return True
     if name == "torch.load":
         return given.get("weights_only") != "True"
-    if method == "pipeline" or (method in ("from_pretrained", "from_config") and not ONE_ARCHITECTURE.fullmatch(owner)):
+    opens_a_pipeline = method == "pipeline" and (
+        "model" in given or any(isinstance(each, ast.Constant) for each in call.args)
+    )
+    if opens_a_pipeline or (method in ("from_pretrained", "from_config") and not ONE_ARCHITECTURE.fullmatch(owner)):
         return not guarded and "trust_remote_code" not in given
     return name.startswith(THROUGH_ANOTHER_LIBRARY) and not guarded
 
@@ -38,8 +41,9 @@ def unsafe_calls(node, guarded=False):
 
 
 def test_every_loader_in_the_source_forbids_it():
-    wrong = "hf.AutoModel.from_pretrained(a)\nkind.from_config(a)\ntorch.load(a)\nf(trust_remote_code=True)"
-    assert list(unsafe_calls(ast.parse(wrong))) == [1, 2, 3, 4]
+    wrong = "hf.AutoModel.from_pretrained(a)\nkind.from_config(a)\ntorch.load(a)\n"
+    wrong += "f(trust_remote_code=True)\npipeline('a')"
+    assert list(unsafe_calls(ast.parse(wrong))) == [1, 2, 3, 4, 5]
     files = [file for folder in ("harness", "systems", "metrics") for file in (ROOT / folder).rglob("*.py")]
     found = [
         f"{file.relative_to(ROOT)}:{line}" for file in files for line in unsafe_calls(ast.parse(file.read_bytes()))
