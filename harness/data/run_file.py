@@ -181,6 +181,7 @@ def match_to_split(
 
 
 def equals_gold(predicted: dict[str, Label], split: Split, task: str) -> bool:
+    """Whether nearly all the predictions are the gold itself."""
     if not has(split, task):
         return False
     allowed, equal = (1 - _COPIED) * len(predicted), 0

@@ -74,10 +74,12 @@ class Split:
 
 # Functions, not methods, so that they stay out of the public API.
 def subset(split: Split, ids: Sequence[str]) -> Split:
+    """Some of the images of a split, which still know the whole."""
     return Split(split.name, ids, split._read, split.whole)
 
 
 def has(split: Split, field: str) -> bool:
+    """Whether the dataset has that field for the split."""
     try:
         return getattr(split, field) is not None
     except Absent:
@@ -95,6 +97,7 @@ def has_several_references(split: Split) -> bool:
 
 
 def field_digest(split: Split, field: str) -> str:
+    """Changes with the ids, their order, and the content of the field."""
     if field not in split._digests:
         if not has(split, field):
             split._digests[field] = "absent"

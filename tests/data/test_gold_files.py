@@ -129,7 +129,15 @@ def test_the_name_that_says_gold_is_preferred_and_printed(cli, gold, other):
 
 
 @pytest.mark.parametrize(
-    "names", [("text", "answer"), ("Caption", "Caption2"), ("ref1", "ref2"), ("pred", "notes"), ("blip2", "pred")]
+    "names",
+    [
+        ("text", "answer"),
+        ("Caption", "Caption2"),
+        ("ref1", "ref2"),
+        ("pred", "notes"),
+        ("blip2", "pred"),
+        ("true_label", "Caption"),
+    ],
 )
 def test_a_doubt_is_refused_with_the_columns_and_the_flag(cli, names):
     path = as_csv({"ID": IDS, names[0]: OTHER, names[1]: GOLD})

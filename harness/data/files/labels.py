@@ -185,6 +185,9 @@ def checked_labels(
             if labels.task == "concepts":
                 concepts = labels.values[image_id] = list(dict.fromkeys(concepts_in(cell, labels.free_labels)))
                 problem = value_problem(concepts, labels.free_labels)
+                if problem and gold and not problems and "not a CUI" in problem:
+                    allowing = "pass --free-labels" if gold.has_flags else "write free_labels = true in dataset.toml"
+                    problem += f" If the labels are names, {allowing}."
                 if isinstance(cell, str) and cell.strip() and not all(map(str.strip, cell.split(";"))):
                     untidy.append(line)
             else:
@@ -235,6 +238,7 @@ def _allowing_repeats(labels: LabelFile, gold: GoldColumns) -> str:
 
 
 def check_task(task: str | None) -> None:
+    """Refuse a --task that does not exist."""
     if task is not None and task not in TASKS:
         raise InputError(f"There is no task {task!r}. {suggest(task, TASKS)} (--task)")
 
@@ -260,6 +264,7 @@ def value_problem(value: Cell, free_labels: bool = False) -> str | None:
 
 
 def references_problem(texts: Sequence[str]) -> str | None:
+    """Why an image's references cannot be scored."""
     if len(texts) > _MAX_REFERENCES:
         return f"over {_MAX_REFERENCES} references, the limit for an image. If they are words, join them."
     return next(filter(None, map(value_problem, texts)), None)

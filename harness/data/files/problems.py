@@ -9,6 +9,7 @@ _LISTED = 10
 
 
 def excerpt(text: str, length: int = 60) -> str:
+    """The start of a text, in quotes."""
     return repr(text if len(text) <= length else text[:length] + "…")
 
 
@@ -19,14 +20,17 @@ def some(items: Sequence[object], count: int = 5) -> str:
 
 
 def quoted(names: Sequence[str], count: int = 20) -> str:
+    """Names in quotes, with commas between them."""
     return some(list(map(excerpt, names)), count)
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 row" or "1,200 rows"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def at_lines(path: Path, lines: Sequence[int]) -> str:
+    """The start of a message about some lines of a file."""
     return f"{path}, line{'s' if len(lines) > 1 else ''} {some(lines)}"
 
 

@@ -24,6 +24,7 @@ def sections_named(column: str) -> tuple[str, ...]:
 
 
 def names_a_report(column: str) -> bool:
+    """Whether a column is named for a report or for its sections."""
     return "report" in column.lower() or any(map(sections_named, column.split("+")))
 
 

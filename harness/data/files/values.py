@@ -32,6 +32,7 @@ def image_path_in(cell: str) -> str | None:
 
 
 def image_id_in(cell: str) -> str:
+    """The id in a cell, which may be the path of its image."""
     path = image_path_in(cell)
     return cell.strip() if path is None else path.rpartition("/")[2]
 
@@ -46,10 +47,12 @@ def image_ids(cells: Sequence[str]) -> list[str]:
 
 
 def is_plain_id(cell: str) -> bool:
+    """One word with a digit in it, as most ids are and no header is."""
     return len(cell.split()) == 1 and any(map(str.isdigit, cell))
 
 
 def split_name(cell: str) -> str:
+    """Our name for a split, such as valid for "Val."."""
     name = unicodedata.normalize("NFKC", cell).strip().removesuffix(".").lower()
     return _SPLIT_SPELLINGS.get(name, name)
 

@@ -108,6 +108,7 @@ def read_by(name: str) -> Iterator[None]:
 
 # Functions, not methods, so that they stay out of the public API.
 def batch_of(images: Images, ids: Sequence[str]) -> Images:
+    """Some of the images, which still know the whole."""
     return Images(ids, images.split, images._source, images.whole)
 
 
@@ -124,6 +125,8 @@ def images_digest(images: Images) -> str:
 
 @dataclass
 class Inspection:
+    """What decoding some images showed."""
+
     digests: list[tuple[str, str]] = field(default_factory=list)
     """Of each image that decodes, with its example's id."""
     problems: list[str] = field(default_factory=list)
@@ -132,6 +135,7 @@ class Inspection:
 
 
 def inspect_images(source: ImageSource, ids: Sequence[str], split: str) -> Inspection:
+    """Decode every image of these examples, in threads."""
     from concurrent.futures import ThreadPoolExecutor
 
     def inspect(image_id: str) -> Inspection:

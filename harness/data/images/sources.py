@@ -180,6 +180,8 @@ class ImageSource:
 
 
 class Folder(ImageSource):
+    """Images as files in a folder."""
+
     @cached_property
     def files(self) -> list[str]:
         files = []
@@ -245,6 +247,8 @@ class Studies(Folder):
 
 
 class Zip(ImageSource):
+    """Images inside a zip file, which is not unpacked."""
+
     @cached_property
     def files(self) -> list[str]:
         return self._archive().namelist()

@@ -34,6 +34,8 @@ _NOT_LABELS = {
 
 @dataclass
 class Discovery:
+    """The label files and image folders that were found, by track and split."""
+
     held: dict[Share, dict[str, tuple[Path, ...]]] = field(default_factory=lambda: defaultdict(dict))
     stated: dict[Path, Share] = field(default_factory=dict)
     """What each path's own name says."""
@@ -49,6 +51,7 @@ class _Folder(NamedTuple):
 
 
 def first_image(folder: Path) -> str | None:
+    """The id of any image that lies directly in the folder."""
     with os.scandir(folder) as entries:
         return next(filter(None, (id_of_file(entry.name) for entry in entries)), None)
 

@@ -114,6 +114,7 @@ def _labelled(splits: dict[str, Files]) -> list[str]:
 
 
 def find_layout(root: Path, reader: LabelReader) -> Layout:
+    """By the usual file names first, then by searching a download's folders, and last as a table of studies."""
     if root.is_file() and root.suffix.lower() in _TABLE_SUFFIXES:
         return _table_layout(root, reader)
     if not root.is_dir():
@@ -245,6 +246,7 @@ def _nearby(root: Path) -> str:
 
 
 def what_was_found(root: Path, unplaced: list[Path]) -> str:
+    """For the message about a folder that holds no dataset."""
     entries = sorted(
         f"{path.name}/" if path.is_dir() else path.name for path in root.iterdir() if not is_hidden(path.name)
     )

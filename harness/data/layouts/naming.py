@@ -59,6 +59,7 @@ def _share_of_stem(stem: str, stated: Share) -> Share:
 
 
 def edition_of_id(image_id: str) -> str | None:
+    """The protocol of the year in an ImageCLEF id."""
     match = re.match(r"ImageCLEFmedical_Caption_(202[3-6])_", image_id)
     return f"clef{match[1]}" if match else None
 

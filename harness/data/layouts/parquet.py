@@ -148,6 +148,7 @@ def _text(cell: object) -> str:
 
 
 def read_shard_labels(shards: Sequence[Path], task: str, free_labels: bool = False) -> LabelFile:
+    """One task's labels, from all the shards of a split."""
     labels = LabelFile(shards[0], task, {}, {}, free_labels=free_labels)
     references: dict[str, list[str]] = {}
     for shard in shards:
@@ -166,6 +167,8 @@ def read_shard_labels(shards: Sequence[Path], task: str, free_labels: bool = Fal
 
 
 class Shard(ImageSource):
+    """The images in one Parquet or Arrow file."""
+
     @cached_property
     def _rows(self) -> dict[str, int]:
         return {image_id_in(_text(cell)): row for row, cell in enumerate(_cells(self.name, _ID))}

@@ -145,7 +145,7 @@ class StudyTable:
         if len(names) != 1:
             return bool(names)
         return not plain_name(names[0]).startswith("label") and bool(
-            label_flag_columns(self._table, names, False, True)
+            label_flag_columns(self._table, names, with_probabilities=False, are_chosen=True)
         )
 
     @cached_property

@@ -83,6 +83,7 @@ def remedy(description: Path, role: str) -> str:
 
 
 def declared_names(declared: object, roles: Iterable[str] = ROLES) -> list[str]:
+    """The names that `columns` in dataset.toml gives for these roles."""
     given = [declared.get(role, []) for role in roles] if isinstance(declared, Mapping) else []
     return [str(name) for each in given for name in (each if isinstance(each, list) else [each])]
 

@@ -27,6 +27,8 @@ _LARGEST_NEIGHBOUR = 100 * 2**20
 
 
 class StudyFiles(NamedTuple):
+    """One table, and the files that it was made of."""
+
     table: Table
     paths: list[Path]
     by_split: dict[str, Path]

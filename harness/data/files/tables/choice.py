@@ -31,6 +31,7 @@ class Choice(NamedTuple):
 
 
 def choose(table: Table, columns: Columns) -> Choice:
+    """By the user's flags, or else by the program that wrote the table, or else by the columns' names."""
     if table.header_line is None:
         columns.refuse_choices(table.where)
         return Choice(KEY if KEY in table.cells else None, [VALUE])
@@ -98,7 +99,9 @@ def _dump_of(table: Table, columns: Columns) -> Dump | None:
 def _prediction_column(table: Table, choice: Choice, others: list[str], columns: Columns) -> Choice:
     """Any further column of CUIs or of several words could be the prediction too, and is a doubt."""
     known = [name for name in others if plain_name(name) in columns.values]
-    flags = label_flag_columns(table, others, True) if columns.run and columns.task != "captions" else []
+    flags = (
+        label_flag_columns(table, others, with_probabilities=True) if columns.run and columns.task != "captions" else []
+    )
     passed_over = {*known, *flags, *(name for name in others if MODEL_INPUT.fullmatch(plain_name(name)))}
     unknown = [name for name in others if name not in passed_over] if columns.run else []
     guessed = {name: could_predict(table.sample(name)) for name in unknown}

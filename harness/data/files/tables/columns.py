@@ -8,6 +8,7 @@ from ....errors import InputError
 from ..problems import excerpt, quoted
 from .names import FURTHER_ID_NAMES, ID_NAMES, VALUE_NAMES, names_text, plain_name
 
+_FREE_LABEL_NAMES = ("label", "labels", "predictedlabels", "goldlabels", "truelabels", "gtlabels")
 NO_COLUMN = "none"
 """In place of a column's name, it says that there is no such column."""
 
@@ -133,7 +134,7 @@ def label_columns(
 ) -> Columns:
     """The usual names of an id and of a caption or concepts, and those that the flags give."""
     values = {name: kind for kind, names in VALUE_NAMES.items() for name in names.split()}
-    values |= dict.fromkeys(["label", "labels", "findinglabels", "predictedlabels"], "concepts") if free_labels else {}
+    values |= dict.fromkeys(_FREE_LABEL_NAMES, "concepts") if free_labels else {}
     keys = [*ID_NAMES, *FURTHER_ID_NAMES]
     if asked and asked.value:
         for name in [asked.value, *_parts(asked.value)]:

@@ -22,6 +22,7 @@ _TOP_LINES = 200
 
 
 def read_delimited(text: str, path: Path, columns: Columns) -> Table:
+    """The separator and the header are found from the first lines."""
     lines = text.split("\n")
     if re.fullmatch(r'"?sep=.{1,3}', lines[0]):
         lines[0] = ""

@@ -45,6 +45,7 @@ _FAILED = ("abort", "error", "content_filter", "failed", "cancel", "expired", "r
 
 
 def dump_of(names: Collection[str], has_id: bool = True) -> Dump | None:
+    """The program that writes rows with these members, if we know it."""
     given = set(names)
     dump = next((dump for dump in _DUMPS if dump.members <= given), None)
     return dump._replace(key="images") if dump is _MS_SWIFT and not has_id and "images" in names else dump
@@ -78,6 +79,8 @@ def _failure(response: object, error: object) -> str | None:
 
 
 class Answers(NamedTuple):
+    """A run's values as they are scored, and what was noticed in them."""
+
     values: list[Value]
     thinking: list[int]
     """The lines from which a model's thinking was dropped."""

@@ -27,30 +27,18 @@ def gold_column(table: Table, others: list[str], columns: Columns) -> list[str]:
     if not (others := [name for name in others if not _is_known(table, name, columns)]):
         raise InputError(f"{table.where}: none of {quoted(table.names)} holds labels. Expected {columns.header}.")
     found = others if len(others) == 1 else _named_for_gold(table, others, columns)
-    if not found and columns.task != "captions":
-        flags = label_flag_columns(table, others, False)
-        contents = {could_predict(table.sample(name)) for name in others} - {None}
-        if len(flags) > 1 and not (contents & {"concepts"} if columns.task else contents):
-            return flags
+    if not found and (flags := _as_flags(table, others, columns.task)):
+        return flags
     if len(found) != 1:
         raise _doubt(table, found or others, columns)
-    (name,) = found
-    role, sample = role_of(name), table.sample(name)
-    if role == "input" and not is_chat(table, name):
-        reason = "is named as a model's input"
-    elif role == "prediction" and columns.has_flags:
-        reason = "is named as a prediction"
-    elif (
-        role in ("vague", None) and columns.has_flags and len(sample) > 2 and len(set(sample)) == 1 and " " in sample[0]
-    ):
-        reason = "is the same in every row, as a prompt would be"
-    else:
-        return found
-    remedy = "If it holds the gold, say so with --gold-column." if columns.has_flags else f"Expected {columns.header}."
-    raise InputError(f"{table.where}: {excerpt(name)} {reason}. {remedy}")
+    if objection := _objection_to(table, found[0], columns):
+        remedy = "If it is the gold, say so with --gold-column." if columns.has_flags else f"Expected {columns.header}."
+        raise InputError(f"{table.where}: {excerpt(found[0])} {objection}. {remedy}")
+    return found
 
 
 def is_chat(table: Table, name: str) -> bool:
+    """Whether a column holds chats in which the assistant speaks once."""
     return assistants_turn(table.first_filled(name)) is not None
 
 
@@ -75,9 +63,9 @@ def _named_for_gold(table: Table, others: list[str], columns: Columns) -> list[s
     roles = {name: _role(table, name) for name in others}
     contents = {name: could_predict(table.sample(name)) for name in others if roles[name] not in ("detail", "input")}
     tasks = {name: seen if seen == "concepts" else columns.task_of(name) or seen for name, seen in contents.items()}
-    if columns.task is None and {"captions", "concepts"} <= {tasks[n] for n in tasks if roles[n] != "prediction"}:
-        both = [name for name in tasks if tasks[name] and roles[name] != "prediction"]
-        raise BothTasks(f"{table.where}: any of {quoted(both)} could be meant. Choose with --task.")
+    possible = [name for name in tasks if tasks[name] and roles[name] != "prediction"]
+    if columns.task is None and len({tasks[name] for name in possible}) > 1:
+        raise BothTasks(f"{table.where}: any of {quoted(possible)} could be meant. Choose with --task.")
     fitting = [name for name in tasks if None in (columns.task, tasks[name]) or tasks[name] == columns.task]
     references = [name for name in fitting if roles[name] == "reference"]
     if len(references) == 1 and contents[references[0]]:
@@ -85,7 +73,7 @@ def _named_for_gold(table: Table, others: list[str], columns: Columns) -> list[s
     named = [name for name in fitting if roles[name] in ("reference", "labels")]
     vague = [name for name in fitting if roles[name] == "vague" and tasks[name]]
     if not named and columns.task != "concepts":
-        named = nested_labels(table, others) or [name for name in others if is_chat(table, name) and not vague]
+        named = nested_labels(table, others) or [name for name in others if is_chat(table, name)]
     unknown = [name for name in fitting if roles[name] is None and contents[name]]
     rivals = unknown if vague and not named and columns.has_flags else []
     return sorted({*named, *vague, *rivals}, key=table.names.index)
@@ -93,20 +81,39 @@ def _named_for_gold(table: Table, others: list[str], columns: Columns) -> list[s
 
 def _role(table: Table, name: str) -> str | None:
     """What its name says, unless the content belies it."""
-    role = role_of(name)
+    role, plain = role_of(name), plain_name(name)
     if role not in ("reference", "labels", "vague"):
         return role
     sample = table.sample(name)
     citations = sum(bool(_CITATION.search(text)) for text in sample) if role != "labels" else 0
     if are_numbers(sample) or 2 * citations > len(sample):
         return "detail"
-    if (
-        role == "labels"
-        and not re.search("cui|concept|label", plain_name(name))
-        and could_predict(sample) == "concepts"
-    ):
-        return "vague"
-    return role
+    if could_predict(sample) == "concepts":
+        return "vague" if role == "labels" and not re.search("cui|concept|label", plain) else role
+    # A true_label, or a reference with only a few different values, is more likely a class than a caption.
+    is_class = re.search("label|tag", plain) or len(set(sample)) <= max(1, len(sample) // 10)
+    return "vague" if role == "reference" and is_class else role
+
+
+def _as_flags(table: Table, others: list[str], task: str | None) -> list[str]:
+    """A column for each label, unless another column could hold the gold of the task."""
+    contents = {could_predict(table.sample(name)) for name in others} - {None}
+    if task == "captions" or "concepts" in contents or (contents and task is None):
+        return []
+    flags = label_flag_columns(table, others, with_probabilities=False)
+    return flags if len(flags) > 1 else []
+
+
+def _objection_to(table: Table, name: str, columns: Columns) -> str | None:
+    role, sample = role_of(name), table.sample(name)
+    if role == "input" and not is_chat(table, name):
+        return "is named as a model's input"
+    if not columns.has_flags:
+        return None
+    if role == "prediction":
+        return "is named as a prediction"
+    is_one_phrase = len(sample) > 2 and len(set(sample)) == 1 and " " in sample[0]
+    return "is the same in every row, as a prompt would be" if is_one_phrase and role in ("vague", None) else None
 
 
 def _doubt(table: Table, names: list[str], columns: Columns) -> InputError:
@@ -118,7 +125,7 @@ def _doubt(table: Table, names: list[str], columns: Columns) -> InputError:
         remedy = f"Keep only {columns.header}."
     elif len(set(map(sections_named, sections))) == len(sections) == 2:
         remedy += f" To score the whole report, join its sections: --gold-column {shlex.quote('+'.join(sections))}"
-    elif columns.task is None and len(label_flag_columns(table, names, False)) > 1:
+    elif columns.task is None and len(label_flag_columns(table, names, with_probabilities=False)) > 1:
         remedy += " To read the columns of 1 and 0 as labels, pass --free-labels."
     elif len(alike) > 1:
         remedy += f" Several references an image are given as --gold-column {shlex.quote(','.join(alike))}"

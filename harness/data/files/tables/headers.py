@@ -42,6 +42,7 @@ def find_header(top: list[str], columns: Columns) -> tuple[str, Record] | None:
 
 
 def holds_cuis(record: Record) -> bool:
+    """Whether all the cells after the id are CUIs, which a separator has parted."""
     rest = ";".join(record.cells[1:])
     return bool(rest.strip("; ") and CUI_LIST.fullmatch(rest))
 

@@ -34,6 +34,7 @@ def is_held(given: object, by_line: bool = False) -> bool:
 
 
 def held_table(held: Any, columns: Columns) -> Table:
+    """Predictions in memory, as the table that a file of them would give."""
     # Neither library is imported, since both are optional.
     if hasattr(held, "iloc"):
         return _from_pandas(held, columns)

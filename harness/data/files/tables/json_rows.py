@@ -23,6 +23,7 @@ def is_json(text: str) -> bool:
 
 
 def read_json_table(text: str, path: Path, columns: Columns) -> Table:
+    """One document, or one on each line."""
     documents = list(_parsed(text, path))
     alone = len(documents) == 1
     entries, lines = [], []

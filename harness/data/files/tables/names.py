@@ -26,7 +26,7 @@ FURTHER_ID_NAMES += ["study", "reportid", "accession", "accessionnumber"]
 SPLIT_NAMES = ("split", "subset", "partition", "set")
 VALUE_NAMES = {
     "captions": "caption captions predictedcaption generatedcaption predcaption text",
-    "concepts": "cuis cui concepts concept conceptids predictedcuis predictedconcepts predcuis tags",
+    "concepts": "cuis cui concepts concept conceptids predictedcuis predictedconcepts predcuis tags findinglabels",
     None: "prediction predictions predicted pred generated hypothesis candidate output value labels",
 }
 MODEL_INPUT = re.compile(
@@ -65,10 +65,12 @@ def _plain(name: str) -> str:
 
 
 def plain_name(name: str) -> str:
+    """In lower case, without spaces and punctuation."""
     return _plain(name[:100])
 
 
 def words_of(name: str) -> list[str]:
+    """The words of patient_id, PatientID or "Patient ID", in lower case."""
     return [word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name[:100])]
 
 

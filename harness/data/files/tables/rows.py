@@ -31,6 +31,8 @@ Value = Cell | Missing | Tags
 
 
 class Row(NamedTuple):
+    """An id and its value, with their line in the file."""
+
     line: int
     key: str
     value: Cell

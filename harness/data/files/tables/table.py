@@ -139,6 +139,7 @@ def _twin_of(name: str) -> str:
 
 
 def without(name: str) -> Missing:
+    """The cell of a JSON row that lacks the member."""
     return Missing(f"a row without {excerpt(name)}")
 
 
@@ -157,6 +158,7 @@ def loose(cell: object) -> Cell:
 
 
 def text_of(cell: object, between: str = ";") -> str:
+    """Whatever text a cell holds, with the members of a list joined."""
     found = loose(cell)
     text = found if isinstance(found, str) else between.join(found)
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
