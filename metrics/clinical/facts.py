@@ -1,6 +1,7 @@
 """The metrics of clinical facts, and the protocol that ranks by them."""
 
 import hashlib
+import json
 import math
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
@@ -67,33 +68,31 @@ class ReaderMetric(harness.Metric):
             concepts = references.manual_concepts or references.concepts
         except harness.InputError:
             concepts = [[]] * len(candidates)
-        inputs = list(candidates), references.references, concepts
-        key = self._lexicon, self.options.size_tolerance, inputs
+        # A digest, so that the captions of earlier runs are not kept in memory.
+        captions = hashlib.sha256(json.dumps(list(candidates)).encode()).digest()
+        key = self._lexicon, self.options.size_tolerance, captions, references.references, concepts
         kept = self.shared.setdefault("clinical facts", [])
         run: RunScores | None = next((run for known, run in kept if known == key), None)
         if run is None:
-            run = self._scorecard.score_run(*inputs)
+            run = self._scorecard.score_run(candidates, references.references, concepts)
             kept[:] = [*kept[1 - _KEPT_RUNS :], (key, run)]
         return run
 
     def score(self, candidates: Sequence[str], references: harness.Split) -> harness.Scores:
         run = self.read_run(candidates, references)
-        foreign_references, foreign_candidates = run.foreign_references, run.foreign_candidates
         notes = []
-        if foreign_references and self.name == "facts":
-            notes.append(f"{foreign_references} of the references are not English, so their images are not covered.")
-        if foreign_candidates and self.name == "facts":
-            notes.append(
-                f"{foreign_candidates} of the captions are not English: facts gives them 0, and no rate covers them."
-            )
-        column = run.columns[self.name]
+        if self.name == "facts" and (count := run.foreign_references):
+            notes.append(f"{count} of the references are not English, so their images are not covered.")
+        if self.name == "facts" and (count := run.foreign_candidates):
+            notes.append(f"{count} of the captions are not English: facts gives them 0, and no rate covers them.")
+        column = list(run.columns[self.name])
         if all(map(math.isnan, column)):
             notes.append("It covers none of these images.")
         return harness.Scores(column, notes=notes)
 
 
 class Facts(ReaderMetric):
-    """Agreement with the reference on modality, region, plane, findings, side and size."""
+    """Agreement with the reference on modality, region and findings, with their side, size, severity and change."""
 
     name = "facts"
     version = READER_VERSION

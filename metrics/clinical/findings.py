@@ -20,11 +20,12 @@ _ENOUGH = 0.5
 _ALLOWED_BY_LIMIT = {
     "large": {"small", "borderline", "moderate"},
     "moderate": {"small", "borderline"},
+    "focal": {"diffuse", "reticulation", "pulmonary edema"},
     "acute": {"chronic", "stable"},
     "new": {"chronic", "stable", "persistent", "decreased"},
     "increased": {"chronic", "stable", "persistent", "decreased"},
 }
-"""By a detail of a denial, those of the findings that it leaves alone. "No large effusion" allows a small one."""
+"""By a detail of a denial, the details and findings that it leaves alone. "No large effusion" allows a small one."""
 
 Matches = dict[Fact, tuple[float, Fact | None]]
 """For each finding of one text, the credit that it gets and the other text's finding that gives it."""
@@ -193,7 +194,7 @@ def _is_of_whole_image(normal: Fact, finding: Fact, denier: Reading) -> bool:
 def _allows(denial: Fact, finding: Fact) -> bool:
     """Whether the denial is limited to what the finding is not, as "no acute abnormality" is for cardiomegaly."""
     for limit in denial.details:
-        if not finding.details.isdisjoint(_ALLOWED_BY_LIMIT.get(limit, ())):
+        if not {finding.concept.name, *finding.details}.isdisjoint(_ALLOWED_BY_LIMIT.get(limit, ())):
             return True
     is_acute = finding.concept.significance in ("urgent", "acute") or not finding.details.isdisjoint(("acute", "new"))
     is_acute = is_acute or finding.concept.name == ANYTHING

@@ -1,14 +1,14 @@
 """From verdicts to the six scores of an image, and to plain data that a report can show."""
 
 import math
-from collections.abc import Sequence
+from array import array
+from collections.abc import MutableSequence, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from typing import Any
 
 from .comparison import Comparison, compare
 from .lexicon import Lexicon
-from .mentions import ABSENT
 from .observations import observations_of
 from .reader import read
 from .reading import TISSUE, Fact, Reading
@@ -16,7 +16,8 @@ from .tally import CONTRADICTED, MATCHED, UNSUPPORTED, Verdict
 from .words import spans_of
 
 COLUMNS = ("facts", "wrong_modality", "wrong_region", "wrong_side", "wrong_negation", "unsupported_findings")
-_RATES = {"modality": 1, "region": 2, "side": 3, "finding": 4}
+_RATES = {"modality": "wrong_modality", "region": "wrong_region", "side": "wrong_side", "finding": "wrong_negation"}
+"""The rate that each kind of verdict counts in."""
 # A run repeats its captions, so the latest readings are worth keeping.
 _KEPT_READINGS = 512
 
@@ -25,7 +26,7 @@ _KEPT_READINGS = 512
 class RunScores:
     """What one reading of a run's captions and their references gives. Each list has an entry an image."""
 
-    columns: dict[str, list[float]] = field(default_factory=lambda: {name: [] for name in COLUMNS})
+    columns: dict[str, MutableSequence[float]] = field(default_factory=lambda: {name: array("d") for name in COLUMNS})
     candidate_observations: list[bytes] = field(default_factory=list)
     """A class for each of CheXpert's observations."""
     reference_observations: list[bytes | None] = field(default_factory=list)
@@ -35,6 +36,8 @@ class RunScores:
 
 
 class Scorecard:
+    """Scores and explains captions, with one vocabulary and one tolerance for sizes."""
+
     def __init__(self, lexicon: Lexicon, tolerance: float) -> None:
         self._lexicon, self._tolerance = lexicon, tolerance
         self.read = lru_cache(_KEPT_READINGS)(partial(read, lexicon=lexicon))
@@ -47,7 +50,7 @@ class Scorecard:
         for candidate, texts, labels in zip(candidates, references, concepts, strict=True):
             ours, known = self.read(candidate), [self.read(text) for text in texts]
             values, _, _ = self._judge(ours, known, labels)
-            for name, value in zip(COLUMNS, values, strict=True):
+            for name, value in values.items():
                 run.columns[name].append(value)
             is_covered = any(each.is_english for each in known)
             run.candidate_observations.append(observations_of([ours]))
@@ -60,9 +63,9 @@ class Scorecard:
 
     def _judge(
         self, ours: Reading, known: list[Reading], labels: Sequence[str]
-    ) -> tuple[list[float], int, list[Verdict]]:
+    ) -> tuple[dict[str, float], int, list[Verdict]]:
         """The six values, by the reference that the candidate agrees with best, its index, and the verdicts."""
-        values, lexicon = [math.nan] * len(COLUMNS), self._lexicon
+        values, lexicon = dict.fromkeys(COLUMNS, math.nan), self._lexicon
         gold = [lexicon.gold[cui] for label in labels if (cui := label.strip().upper()) in lexicon.gold]
         compared = {
             index: compare(ours, theirs, gold, self._tolerance)
@@ -72,50 +75,42 @@ class Scorecard:
         if not compared:
             return values, 0, []
         best = max(compared, key=lambda index: (_rank(compared[index]), known[index].text))
-        values[0], verdicts = compared[best]
+        values["facts"], verdicts = compared[best]
         if not ours.is_english:
             return values, best, []
-        for other in compared.values() if len(compared) > 1 else ():
-            new = {each.ours for each in other.verdicts if each.outcome in (UNSUPPORTED, CONTRADICTED)}
-            verdicts = [each for each in verdicts if each.outcome != UNSUPPORTED or each.ours in new]
-        theirs, unsupported = known[best], 0
-        if ours.regions and (theirs.regions or any(each.kind == "anatomy" for each in gold)):
-            values[2] = 0.0
+        # A finding is unsupported only if no reference states it.
+        for other in [comparison for index, comparison in compared.items() if index != best]:
+            not_stated = {each.ours for each in other.verdicts if each.outcome in (UNSUPPORTED, CONTRADICTED)}
+            verdicts = [each for each in verdicts if each.outcome != UNSUPPORTED or each.ours in not_stated]
+        if ours.regions and (known[best].regions or any(each.kind == "anatomy" for each in gold)):
+            values["wrong_region"] = 0.0
         for kind, outcome, _, _ in verdicts:
-            if outcome == UNSUPPORTED:
-                unsupported += 1
-            elif kind in _RATES:
-                if outcome == CONTRADICTED:
-                    values[_RATES[kind]] = 1.0
-                elif outcome == MATCHED and values[_RATES[kind]] != 1:
-                    values[_RATES[kind]] = 0.0
-        if stated := sum(fact.status != ABSENT for fact in ours.findings.values()):
-            values[5] = unsupported / stated
+            if kind in _RATES and outcome in (MATCHED, CONTRADICTED) and values[_RATES[kind]] != 1:
+                values[_RATES[kind]] = 1.0 if outcome == CONTRADICTED else 0.0
+        if stated := ours.stated:
+            values["unsupported_findings"] = sum(each.outcome == UNSUPPORTED for each in verdicts) / len(stated)
         return values, best, verdicts
 
     def explain(self, candidate: str, references: Sequence[str], labels: Sequence[str]) -> dict[str, Any]:
+        """One image's scores and verdicts, as plain data."""
         ours, known = self.read(candidate), [self.read(text) for text in references]
         values, best, verdicts = self._judge(ours, known, labels)
         our_spans, their_spans = spans_of(candidate), spans_of(references[best])
+        plain = []
+        for kind, outcome, our_fact, their_fact in verdicts:
+            said = _plain(our_fact, candidate, our_spans) if our_fact else None
+            asked = _plain(their_fact, references[best], their_spans) if their_fact else None
+            value = (asked or said or {})["value"]
+            plain.append({"kind": kind, "verdict": outcome, "value": value, "candidate": said, "reference": asked})
         return {
-            "scores": {name: None if math.isnan(value) else value for name, value in zip(COLUMNS, values, strict=True)},
+            "scores": {name: None if math.isnan(value) else value for name, value in values.items()},
             "candidate": self.describe(ours),
             "reference": self.describe(known[best]) | {"index": best},
-            "verdicts": [
-                {
-                    "kind": each.kind,
-                    "verdict": each.outcome,
-                    "value": _plain(each.theirs, references[best], their_spans)["value"]
-                    if each.theirs
-                    else _plain(each.ours, candidate, our_spans)["value"],  # type: ignore[arg-type]
-                    "candidate": each.ours and _plain(each.ours, candidate, our_spans),
-                    "reference": each.theirs and _plain(each.theirs, references[best], their_spans),
-                }
-                for each in verdicts
-            ],
+            "verdicts": plain,
         }
 
     def describe(self, reading: Reading) -> dict[str, Any]:
+        """A reading as plain data."""
         spans = spans_of(reading.text)
         tables = {
             "modality": reading.modalities,
@@ -129,12 +124,12 @@ class Scorecard:
         facts = [
             {"kind": kind} | _plain(fact, reading.text, spans) for kind in tables for fact in tables[kind].values()
         ]
-        stated = [fact.concept.name for fact in reading.findings.values() if fact.status != ABSENT]
         return {
             "english": reading.is_english,
+            "report": reading.is_report,
             "modality": "/".join(sorted((_family(fact) for fact in reading.claimed), reverse=True)) or None,
             "regions": sorted(reading.regions),
-            "findings": list(dict.fromkeys(stated)),
+            "findings": list(dict.fromkeys(fact.concept.name for fact in reading.stated)),
             "facts": sorted(facts, key=lambda fact: fact["span"]),
         }
 
