@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from .api.boards import compare, latex, leaderboard, plot, predictions
     from .api.datasets import dataset
     from .api.error_report import error_report
-    from .api.evaluating import evaluate
+    from .api.evaluating import evaluate, fit, suite
     from .api.scoring import score, score_concepts, score_texts
     from .api.submitting import check, submit
     from .console import progress, warn
@@ -57,6 +57,7 @@ __all__ = [
     "dataset",
     "error_report",
     "evaluate",
+    "fit",
     "label_scores",
     "latex",
     "leaderboard",
@@ -70,13 +71,14 @@ __all__ = [
     "score_texts",
     "spec",
     "submit",
+    "suite",
     "toolkit",
     "warn",
 ]
 
 # Imported on first use, so that `harness --help` starts at once.
 _HOMES = {
-    "api.evaluating": "evaluate",
+    "api.evaluating": "evaluate fit suite",
     "api.auditing": "audit",
     "api.submitting": "check submit",
     "api.datasets": "dataset",
