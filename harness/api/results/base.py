@@ -34,7 +34,7 @@ class Displayed:
         print_sheets(console, self.sheets())
 
     def _repr_html_(self) -> str:
-        from ...reports.formats.notebook import sheets_html
+        from ...reports.pages.notebook import sheets_html
 
         return sheets_html(self.sheets())
 

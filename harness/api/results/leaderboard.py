@@ -54,7 +54,7 @@ class Leaderboard(Rows):
         ]
 
     def _repr_html_(self) -> str:
-        from ...reports.formats.notebook import sheets_html
+        from ...reports.pages.notebook import sheets_html
 
         sheets = []
         for board in self[: self.most_shown].boards:

@@ -10,8 +10,8 @@ from ...boards.analysis.context import Context
 from ...execution.settings import load_settings
 from ...reports.errors.marking import Piece, mark_caption, mark_concepts, mark_text
 from ...reports.errors.reader import Reader, open_reader
-from ...reports.formats.notebook import images_html
 from ...reports.formats.terminal import print_fields, print_title
+from ...reports.pages.notebook import images_html
 from ...reports.text import number
 from ...store.workspace import Workspace
 from .base import Row, Rows
