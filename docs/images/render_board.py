@@ -11,7 +11,7 @@ from pathlib import Path
 from rich.console import Console
 
 from harness.boards.ranking import build_boards
-from harness.reports.board_sheet import board_sheet
+from harness.reports.board_sheet import brief_sheet
 from harness.reports.formats.terminal import print_sheets
 from harness.store.workspace import Workspace
 
@@ -27,7 +27,7 @@ def main() -> None:
     if not boards:
         raise SystemExit("The workspace has no scored runs. Run the demo first.")
     console = Console(file=io.StringIO(), record=True, width=arguments.width)
-    print_sheets(console, [board_sheet(board).exported() for board in boards])
+    print_sheets(console, [brief_sheet(board, arguments.width).exported() for board in boards])
     svg = console.export_svg(title="harness leaderboard", unique_id="board")
     svg = re.sub(r"@font-face \{.*?\}|<!--.*?-->", "", svg, flags=re.DOTALL)
     svg = svg.replace("Fira Code, monospace", "Menlo, Consolas, DejaVu Sans Mono, monospace")
