@@ -117,4 +117,4 @@ def test_a_corpus_score_is_pooled_again_and_p_follows_holm():
 @pytest.mark.parametrize("systems", [2, 3])
 def test_equal_systems_are_seldom_told_apart_in_any_subgroup(systems):
     """Uncorrected, six subgroups would raise an alarm on a quarter of the boards. The benchmark has more trials."""
-    assert alarms_across_subgroups("means", systems, 6, 40) <= 0.1
+    assert alarms_across_subgroups("means", systems, 6, 60) <= 0.1

@@ -1,5 +1,7 @@
 """Synthetic boards in memory, put to the board's own test of each row against the first."""
 
+from unittest.mock import patch
+
 import numpy as np
 from simulated_seeds import DIFFICULTY, FIT, IMAGES, LUCK, SEED_EFFECT
 
@@ -89,6 +91,8 @@ def power(kind, systems, boards, gap, **settings):
     return np.mean([0 in worse for worse in called_worse(kind, systems, boards, gap, **settings)])
 
 
+# The intervals would take most of the time, and no p depends on them.
+@patch("harness.boards.statistics.means.BOOTSTRAPS", 2)
 def alarms_across_subgroups(kind, systems, subgroups, boards):
     """The share of boards of equal systems on which some subgroup calls a row worse. Two are put to `compare`."""
     random, alarms = np.random.default_rng(subgroups), 0
