@@ -1,5 +1,6 @@
 """Narrowing a board's images by their text, concepts, modality and the dataset's other columns."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
@@ -45,11 +46,12 @@ class Filters:
     def __init__(self, examples: Examples) -> None:
         self.examples = examples
         self._searched: dict[str, list[str]] = {}
+        self._reading_the_dataset = threading.Lock()
 
     def passing(self, address: Address, rows: Sequence[Row]) -> np.ndarray:
         """Whether each image passes all that the address asks for. Text is looked for in the `rows`' predictions."""
         passes = np.ones(self.examples.board.images, bool)
-        if address.get("modality"):
+        if address.get("modality") and not any(facet.field == "modality" for facet in self.facets):
             require_finished([self._modalities])
         for facet in self.facets:
             if value := address.get(facet.field):
@@ -69,8 +71,10 @@ class Filters:
     @property
     def facets(self) -> list[Facet]:
         """Modality joins them once it is known."""
-        modalities = self._modalities.future.result() if self._modalities.future.done() else {}
-        return [facet for facet in [Facet("modality", "Modality", modalities), *self._stored_facets] if facet.images]
+        with self._reading_the_dataset:
+            stored, grouping = self._stored_facets, self._modalities.future
+        modality = Facet("modality", "Modality", grouping.result() if grouping.done() else {})
+        return [facet for facet in [modality, *stored] if facet.images]
 
     @cached_property
     def _stored_facets(self) -> list[Facet]:
@@ -92,7 +96,6 @@ class Filters:
             except InputError:
                 return {}
 
-        _ = self._stored_facets
         wait_a_moment([task := Task(group)])
         return task
 

@@ -52,11 +52,11 @@ class ImagesPage:
     def __init__(self, filters: Filters, choice: Choice, readings: Readings) -> None:
         self._examples = examples = filters.examples
         self._choice, address = choice, choice.address
-        self.facets, self.text_places = filters.facets, TEXT_PLACES
         self.has_gold = bool(examples.context.gold)
         self.error = key_from(address.get("error")) if self.has_gold else ()
         self.erring = [row for row in choice.rows if row.run.id == address.get("of")]
         passes, with_error = filters.passing(address, choice.rows), []
+        self.facets, self.text_places = filters.facets, TEXT_PLACES
         self.is_filtered = any(map(address.get, ["text", "error", *(facet.field for facet in self.facets)]))
         if self.error:
             with_error = readings.images(examples, self.erring or choice.rows, self.error)
