@@ -167,7 +167,7 @@ class Dataset(StoredSplits):
     def _leaving_out(self, name: str, ids: list[str], blank: set[str]) -> list[str]:
         if len(blank) == len(ids):
             raise Absent(f"Every gold caption of {self.title(name)} is blank. Check that it is the right column.")
-        if name not in self._noted:
+        if name != "train" and name not in self._noted:
             say(
                 f"note: {self.title(name)}: {len(blank):,} of the {len(ids):,} references are blank, so their images "
                 f"are left out: {some([image_id for image_id in ids if image_id in blank], 3)}."

@@ -70,7 +70,7 @@ def test_a_captioner_does_not_learn_from_blank_references():
 
 @pytest.mark.parametrize("save", SAVERS)
 def test_sections_are_joined(save):
-    path = save({"id": IDS, "findings": [*GOLD[:3], ""], "impression": ["", *OTHER[1:]], "split": ["test"] * 4})
+    path = save({"id": IDS, "impression": ["", *OTHER[1:]], "findings": [*GOLD[:3], ""], "split": ["test"] * 4})
     joined = [GOLD[0], f"{GOLD[1]} {OTHER[1]}", f"{GOLD[2]} {OTHER[2]}", OTHER[3]]
     for value in (None, "findings,impression"):
         with pytest.raises(InputError, match=r"--gold-column findings\+impression"):
@@ -115,10 +115,16 @@ def test_headings_do_not_change_a_score(column):
 
 
 @pytest.mark.parametrize(
-    ("column", "protocol"), [("report", "reports"), ("section_findings", "reports"), ("Caption", "clef2024")]
+    ("column", "protocol"),
+    [
+        ("report", "reports"),
+        ("section_findings", "reports"),
+        ("findings+impression", "reports"),
+        ("Caption", "clef2024"),
+    ],
 )
 def test_reports_get_their_own_protocol(column, protocol):
-    path = str(as_csv({"id": IDS, column: GOLD}))
+    path = str(as_csv({"id": IDS, "indication": OTHER, column: GOLD}))
     gold, studies = reopen(path, "gold", [], Workspace()), opened(path)
     assert gold.protocol(gold.split("gold")) == protocol and studies.stated_protocol("train") == "reports"
 

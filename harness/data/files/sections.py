@@ -14,13 +14,20 @@ _HEADING = re.compile(
     rf"|^[ \t#*_]{{0,20}}(?i:({_NAMES}))[ \t*_]{{0,20}}$",
     re.MULTILINE,
 )
+_SECTIONS = ("findings", "impression")
 _SECTION_OF = {"finding": "findings", "impression": "impression", "conclusion": "impression"}
 
 
 def sections_named(column: str) -> tuple[str, ...]:
-    """The sections in a column such as `findings` or `findings+impression`. None if it holds anything else."""
-    parts = [re.findall("findings|impression", part.lower()) for part in column.split("+")]
+    """The sections in a column such as `findings` or `findings+impression`. Empty if it holds anything else."""
+    parts = [re.findall("|".join(_SECTIONS), part.lower()) for part in column.split("+")]
     return tuple(name for part in parts for name in part) if all(parts) and "label" not in column.lower() else ()
+
+
+def joined_name(columns: Sequence[str]) -> str | None:
+    """Such as findings+impression, if the columns hold one of each. For a message to suggest."""
+    findings, impressions = ([name for name in columns if sections_named(name) == (each,)] for each in _SECTIONS)
+    return f"{findings[0]}+{impressions[0]}" if len(findings) == len(impressions) == 1 else None
 
 
 def names_a_report(column: str) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...console import say
 from ...errors import InputError, suggest
 from ..files.problems import excerpt, quoted
-from ..files.sections import sections_named
+from ..files.sections import joined_name
 from ..files.tables.columns import NO_COLUMN
 from ..files.tables.extracting import split_column
 from ..files.tables.gold_choice import is_chat, nested_labels
@@ -22,7 +22,7 @@ ROLES = ("id", "images", "text", "labels", "patient", "split")
 _IDS = ("id", "studyid", "study", "uid", "imageid", "dicomid", "reportid", "accessionnumber", "accession")
 _IMAGES = re.compile("(image|img)?(path|file|filename)s?|images?|imgs?|imageindex")
 _FURTHER_IMAGES = re.compile(rf"({_IMAGES.pattern})\d|(frontal|lateral)(image|path|filename)?")
-_TEXT = re.compile("reports?|captions?|text|references?|(section)?(findings|impression)")
+_TEXT = re.compile("reports?|captions?|text|references?|(section)?(findings|(findings(and)?)?impression)")
 _LABELS = re.compile("(finding)?labels?|tags|concepts|cuis?")
 
 StudyColumns = dict[str, list[str]]
@@ -39,8 +39,8 @@ def choose_columns(table: Table, declared: object, description: Path) -> StudyCo
 
     def only(role: str, found: list[str]) -> list[str]:
         if len(found) > 1:
-            are_sections = role == "text" and all(map(sections_named, found))
-            joining = f' To join the sections, write columns.text = "{"+".join(found)}".' if are_sections else ""
+            joined = joined_name(found)
+            joining = f' To join the sections, write columns.text = "{joined}".' if joined else ""
             raise InputError(
                 f"{table.path}: any of {quoted(found)} could hold the {role}. {remedy(description, role)}{joining}"
             )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from ....errors import InputError
 from ..problems import excerpt, quoted
-from ..sections import sections_named
+from ..sections import joined_name
 from ..values import are_descriptions, are_numbers, could_predict, image_id_in
 from .columns import Columns
 from .dumps import Dump, dump_of
@@ -73,10 +73,10 @@ def named(table: Table, wanted: str, flag: str) -> str:
 def _asked_values(table: Table, wanted: str, columns: Columns) -> list[str]:
     parts = [wanted] if wanted in table.cells else wanted.split(",")
     names = list(dict.fromkeys(named(table, part, columns.value_flag) for part in parts))
-    if {("findings",), ("impression",)} <= set(map(sections_named, names)):
+    if joined := joined_name(names):
         raise InputError(
             f"{table.where}: {quoted(names)} are sections of one report, and commas would score only the better "
-            f"one. Join them: {columns.value_flag} {'+'.join(names)}"
+            f"one. Join them: {columns.value_flag} {joined}"
         )
     return names
 
@@ -120,8 +120,8 @@ def _prediction_column(table: Table, choice: Choice, others: list[str], columns:
         remedy = "Choose with --column." if columns.run else f"Keep only {columns.header}."
         if len(found) == 2 and {tasks.get(name) for name in found} == {"captions", "concepts"}:
             remedy = "Choose with --task."
-        elif columns.run and sorted(map(sections_named, found)) == [("findings",), ("impression",)]:
-            remedy = f"Choose with --column, or join the sections with --column {'+'.join(found)}."
+        elif columns.run and (joined := joined_name(found)):
+            remedy = f"Choose with --column, or join the sections with --column {joined}."
         raise InputError(f"{table.where}: any of {quoted(found)} could be meant. {remedy}")
     spare = [
         name

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from ....errors import InputError
 from ..problems import excerpt, quoted
-from ..sections import sections_named
+from ..sections import joined_name
 from ..values import are_descriptions, are_numbers, could_predict
 from .columns import Columns
 from .label_flags import label_flag_columns
@@ -118,13 +118,12 @@ def _objection_to(table: Table, name: str, columns: Columns) -> str | None:
 
 def _doubt(table: Table, names: list[str], columns: Columns) -> InputError:
     choices = [path for name in names for path in table.paths_in(name) or [name]]
-    sections = [name for name in choices if len(sections_named(name)) == 1]
     alike = [name for name in choices if re.sub(r"\W*_*\d+$", "", name) == re.sub(r"\W*_*\d+$", "", choices[0])]
     remedy = "Choose with --gold-column."
     if not columns.has_flags:
         remedy = f"Keep only {columns.header}."
-    elif len(set(map(sections_named, sections))) == len(sections) == 2:
-        remedy += f" To score the whole report, join its sections: --gold-column {shlex.quote('+'.join(sections))}"
+    elif joined := joined_name(choices):
+        remedy += f" To score the whole report, join its sections: --gold-column {shlex.quote(joined)}"
     elif columns.task is None and len(label_flag_columns(table, names, with_probabilities=False)) > 1:
         remedy += " To read the columns of 1 and 0 as labels, pass --free-labels."
     elif len(alike) > 1:

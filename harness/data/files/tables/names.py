@@ -49,7 +49,8 @@ _DETAIL = re.compile(
 )
 _LABELS = re.compile(
     r"(section|image|figure|radiology|full|original)?"
-    r"(captions?|reports?|findings|impressions?|cuis?|concepts?|conceptids|findinglabels)(text|section)?\d*"
+    r"(captions?|reports?|findings|(findings(and)?)?impressions?|cuis?|concepts?|conceptids|findinglabels)"
+    r"(text|section)?\d*"
 )
 _VAGUE = re.compile(rf"{_THING}s?\d*|completion|value|targets?|actual|true|expected")
 _PATIENT = re.compile(
