@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean, stdev
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ..data.files.problems import counted
 from ..store.records import Choice, Evaluation, ScoreRecord, StoredFile
@@ -225,25 +225,6 @@ class Row:
         scores = self.scores(metric)
         return bool(scores) and all(score.is_mean or score.statistics for score in scores)
 
-    def summary(self) -> dict[str, Any]:
-        """What `harness eval --json` gives, with the scores averaged over the seeds."""
-        metrics = dict.fromkeys(name for seed in self.seeds for name in seed.evaluation.scores)
-        return self.run.summary(self.evaluation) | {
-            "scores": {name: value for name in metrics if (value := self.value(name)) is not None},
-            "seeds": len(self.seeds),
-            "steps": self.step_count if self.curve else None,
-            "step_chosen_on": self.curve.chosen.split if self.curve and self.curve.chosen else None,
-            "runs": [seed.run.id for seed in self.seeds],
-            "spread": {name: spread for name in metrics if (spread := self.spread(name)) is not None},
-            "distinct": self.distinct,
-            "copied": self.copied,
-            "coverage": {name: share for name in metrics if (share := self.coverage(name)) is not None},
-            "lower_is_better": [name for name in metrics if self.direction(name) < 0],
-            "chosen_from": self.chosen and self.chosen.count,
-            "chosen_on": self.chosen and self.chosen.split,
-            "chosen_by": self.chosen and self.chosen.metric,
-        }
-
 
 @dataclass(frozen=True)
 class Subgroup:
@@ -256,12 +237,6 @@ class Subgroup:
     scores: dict[Row, dict[str, float]]
     coverage: dict[Row, float]
     """The share of its images that count toward the board's metric."""
-
-    def summary(self, row: Row) -> dict[str, Any]:
-        place = self.places[row]
-        interval = list(place.interval) if place.interval else None
-        standing = {"rank": place.rank, "interval": interval, "p": place.p, "verdict": place.verdict}
-        return {"images": self.images, "scores": self.scores[row]} | standing
 
 
 @dataclass(eq=False)
@@ -328,33 +303,3 @@ class Board:
 
     def lower_is_better(self, metric: str | None) -> bool:
         return metric in self.scores and not self.scores[metric].higher_is_better
-
-    def summaries(self) -> list[dict[str, Any]]:
-        """The rows as the JSON output and the Python API give them."""
-        title, patients = self.title, known.count if (known := self.patients) else None
-        return [
-            row.summary()
-            | {
-                "board": title,
-                "rank": row.rank,
-                "ranked_by": self.metric,
-                "interval": list(row.interval) if row.interval else None,
-                "p": row.p,
-                "verdict": row.place.verdict,
-                "patients": patients,
-                "seed_untested": row.seed_untested,
-                "beats_constant": row.beats_constant,
-                "dev": row.dev,
-                "seconds": row.seconds,
-                "marks": row.marks,
-                "unavailable": row.evaluation.unavailable,
-                "unconfirmed": [name for name, score in row.evaluation.scores.items() if score.unconfirmed],
-                "imported": [name for name, score in row.evaluation.scores.items() if score.imported],
-            }
-            | (
-                {"by": self.by, "subgroups": {each.name: each.summary(row) for each in self.subgroups}}
-                if self.by
-                else {}
-            )
-            for row in self.rows
-        ]

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from ..boards.model import Board
 from ..boards.published import PublishedTable
+from ..boards.summaries import summaries
 from ..boards.uncertainty import Uncertainty
 from ..console import say, warn
 from ..data.files.problems import some
@@ -63,7 +64,9 @@ def write_boards(
                 say(f"{board.title}: {note}")
             if behind := [row.label for row in board.rows if row.beats_constant is False]:
                 warn(f"{board.title}: {some(behind, 3)}: {not_above_constant(board.metric)}")
-        write(boards_csv(boards) if form == "csv" else _json(boards), out)
+        write(
+            boards_csv(boards) if form == "csv" else to_json([row for board in boards for row in summaries(board)]), out
+        )
     elif form == "html":
         from .pages.board import boards_page
 
@@ -88,7 +91,10 @@ def say_what_it_holds(out: Path, runs: Sequence[Run], with_gold: bool) -> None:
 
 def write_published(tables: Sequence[PublishedTable], form: str, out: Path | None) -> None:
     if form in ("json", "csv"):
-        write(published_csv(tables) if form == "csv" else _json(tables), out)
+        write(
+            published_csv(tables) if form == "csv" else to_json([row for table in tables for row in table.summaries()]),
+            out,
+        )
     elif form == "html":
         from .pages.board import sheets_page
 
@@ -116,10 +122,6 @@ def write(content: str | bytes, out: Path | None, workspace: Workspace | None = 
 
 def to_json(value: object) -> str:
     return json.dumps(value, indent=1) + "\n"
-
-
-def _json(tables: Sequence[Board | PublishedTable]) -> str:
-    return to_json([summary for table in tables for summary in table.summaries()])
 
 
 def write_sheets(sheets: list[Sheet], form: str, out: Path | None) -> None:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...boards import model
+from ...boards.summaries import summaries
 from ...boards.uncertainty import Uncertainty
 from ...reports.board_sheet import Layout, board_sheet, brief_sheet, usual_columns
 from ...reports.formats.latex import paper_sheet
@@ -33,7 +34,7 @@ class Leaderboard(Rows):
         return cls(
             BoardRow(summary, board, row, workspace)
             for board in boards
-            for row, summary in zip(board.rows, board.summaries(), strict=True)
+            for row, summary in zip(board.rows, summaries(board), strict=True)
         )
 
     @property

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..model import Row
+from ..statistics.entries import Entry
 
 MODALITIES = {
     "C0040405": "CT",
@@ -22,6 +23,8 @@ _FREQUENCIES = ("0", "1–9", "10–99", "100–999", "1,000+")
 
 @dataclass
 class Group:
+    """A line of a breakdown: how many images or concepts it has, and the runs' scores on them."""
+
     name: str
     size: int
     values: list[float | None]
@@ -39,6 +42,15 @@ def by_modality(per_image: np.ndarray, concepts: Sequence[Sequence[str]]) -> lis
         for name, chosen in members.items()
         if chosen.any()
     ]
+
+
+def scores_by_modality(entries: Sequence[Entry], concepts: Sequence[Sequence[str]]) -> list[Group]:
+    """Each entry's score on the images of each modality. An image with several counts in each of them."""
+    members = {name: [at for at, own in enumerate(concepts) if cui in own] for cui, name in MODALITIES.items()}
+    if not any(members.values()):
+        return []
+    members["other"] = [at for at, own in enumerate(concepts) if MODALITIES.keys().isdisjoint(own)]
+    return [Group(name, len(at), [entry.on(at).value for entry in entries]) for name, at in members.items() if at]
 
 
 def by_frequency(rows: Sequence[Row], gold: Sequence[Sequence[str]], counts: Counter[str]) -> list[Group]:

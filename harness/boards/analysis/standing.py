@@ -103,6 +103,6 @@ def _summary(scoring: Scoring) -> dict[str, Any]:
             name: score.model_dump(include=shown) | {"interval": scoring.intervals[name]}
             for name, score in evaluation.scores.items()
         },
-        "seeds": {seed.run.id: seed.summary()["scores"] for seed in seeds.seeds},
+        "seeds": {seed.run.id: seed.run.summary(seed.evaluation)["scores"] for seed in seeds.seeds},
         "beats_constant": seeds.beats_constant,
     }

@@ -7,6 +7,7 @@ from typing import Any
 
 from ...boards.model import Board, Row
 from ...boards.published import PublishedTable
+from ...boards.summaries import summaries
 from ...store.lookup import display_label
 from ..text import one_line, without_folders
 
@@ -35,7 +36,7 @@ def boards_csv(boards: Sequence[Board]) -> str:
     metrics = list(dict.fromkeys(name for board in boards for name in board.metrics))
     identities, scores, standings = [], [], []
     for board in boards:
-        for row, whole in zip(board.rows, board.summaries(), strict=True):
+        for row, whole in zip(board.rows, summaries(board), strict=True):
             for subgroup, own in [(None, {}), *whole.get("subgroups", {}).items()]:
                 summary = whole | own | {"spread": {}, "coverage": {}} if own else whole
                 identities.append(_identity(board, row, summary) | ({"subgroup": subgroup} if board.by else {}))
@@ -76,8 +77,8 @@ def _standing(row: Row, summary: Mapping[str, Any]) -> dict[str, Any]:
 
 def published_csv(tables: Sequence[PublishedTable]) -> str:
     names = ("published", "protocol", "split", "task", "images", "run", "system")
-    summaries = [summary for table in tables for summary in table.summaries()]
-    return to_csv([{name: each[name] for name in names} for each in summaries], [each["scores"] for each in summaries])
+    rows = [summary for table in tables for summary in table.summaries()]
+    return to_csv([{name: each[name] for name in names} for each in rows], [each["scores"] for each in rows])
 
 
 def _reasons(reasons: dict[str, str]) -> str:
