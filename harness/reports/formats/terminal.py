@@ -16,7 +16,8 @@ _BOLD, _DIM = Style(bold=True), Style(dim=True)
 
 
 def open_console(file: IO[str] | None = None, width: int | None = None) -> Console:
-    return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+    # In a notebook, rich would otherwise display each piece itself and write nothing to the file.
+    return Console(file=file, width=width, markup=False, emoji=False, highlight=False, force_jupyter=False)
 
 
 def print_sheets(console: Console, sheets: Sequence[Sheet]) -> None:
