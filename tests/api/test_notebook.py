@@ -30,6 +30,7 @@ def test_the_notebook_goes_from_training_to_a_checked_submission(tmp_path, monke
     worst = result_of("harness.predictions")["text/html"]
     assert worst.count("<img") == 4 and re.search(r"\w \(C\d{7}\)", worst)
     assert "<table" in result_of("harness.compare")["text/html"]
+    assert "ours with knn" in result_of("harness.leaderboard")["text/plain"]
     board = result_of("harness.leaderboard")["text/html"]
     assert len(re.findall("<tr>", board)) == 1 + 3 and "ours with knn" in board and "synthetic" in board
     with zipfile.ZipFile(Path("submission.zip")) as submission:
