@@ -171,7 +171,7 @@ class FrozenEncoder:
         # The pixels arrive with their channels last, and other weights would be laid out again in each call.
         for layer in encoder.modules():
             if isinstance(layer, nn.Conv2d):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
         toolkit.pack_linear_layers(encoder)
         return encoder
 

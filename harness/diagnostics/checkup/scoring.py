@@ -36,7 +36,7 @@ def check_bertscore(size: models.Size, device: str) -> Iterator[Result]:
         tokenizer.save_pretrained(folder)
         options = {"bertscore": {"model": folder, "layer": config.num_hidden_layers}}
         settings = Settings(metrics=["bertscore"], set=options, device=device)
-        scores, cost = measured(device, lambda: score_lists("captions", lists, settings, [], keep_models=False))
+        scores, cost = measured(device, lambda: score_lists("captions", lists, settings, []))
     error = abs(scores["bertscore"] - expected)
     detail = f"the mean of {size.images} pairs differs by {error:.1e}; our time includes loading the model"
     yield Result(f"BERTScore on {size.names[2]}", error < _TOLERANCE, detail, cost, "fp32 on the CPU", plain_cost)
