@@ -17,6 +17,7 @@ from ..toolkit.checkpoints.finding import locate
 from .verify_environment import reference_python, run
 
 TOLERANCES = {"bertscore": 1e-5, "bleurt": 1e-5, "rouge1": 1e-6}
+TOLERANCES |= dict.fromkeys(["chexbert", "chexbert:macro", "chexbert5", "chexbert5:macro"], 1e-9)
 SAMPLE_SIZE = 32
 
 # Synthetic (candidate, reference) pairs for the places where library versions have differed.
@@ -62,12 +63,13 @@ def verify(job: Job, run_file: Path | None) -> list[Comparison]:
     comparisons = []
     for ready in metrics:
         say(f"Scoring {len(ids)} pairs with {ready.name}, both ways")
-        ours = metric_set.compute(ready, candidates, sample).per_image
+        scores = metric_set.compute(ready, candidates, sample)
+        ours = [*scores.per_image] if scores.total is None else [*scores.per_image, scores.total]
         theirs = _reference_scores(python, ready, candidates, references)
         # NaN is smaller than nothing, so it would slip through a plain maximum.
         gaps = [math.inf if math.isnan(a - b) else abs(a - b) for a, b in zip(ours, theirs, strict=True)]
         worst, tolerance = max(gaps), TOLERANCES[ready.name]
-        at = ids[gaps.index(worst)]
+        at = [*ids, "(the total)"][gaps.index(worst)]
         comparisons.append(Comparison(ready.name, ready.signature, len(ids), worst, at, tolerance, worst <= tolerance))
     return comparisons
 
@@ -77,7 +79,10 @@ def _choose(metric_set: MetricSet, named: list[str] | None) -> list[ReadyMetric]
         raise InputError(f"verify has no reference for {', '.join(unknown)}. Choose from: {', '.join(TOLERANCES)}.")
     chosen = []
     for name in named or [name for name in TOLERANCES if name in metric_set.protocol.captions]:
-        if metric_set.instance(name).options.model_dump()["numbers"] != "token":
+        options = metric_set.instance(name).options.model_dump()
+        if options.get("uncertain") == "absent" or options.get("labels") == 13 or options.get("average") == "example":
+            raise InputError(f"f1chexbert does not compute that. Verify {name} with its default options.")
+        if options.get("numbers", "token") != "token":
             raise InputError(f'No evaluator spells numbers out. Verify {name} with numbers = "token".')
         try:
             chosen.append(metric_set.ready(name))
@@ -94,6 +99,8 @@ def _reference_scores(python: Path, ready: ReadyMetric, candidates: list[str], r
     options: dict[str, Any] = ready.metric.options.model_dump()
     if "model" in options:
         options |= {"model": str(locate(options["model"])), "device": ready.metric.device}
+    if "tokens" in options:
+        options["tokens"] = str(locate(options["tokens"]))
     request = {"metric": ready.name, "options": options, "candidates": candidates, "references": references}
     with tempfile.TemporaryDirectory() as folder:
         asked, answered = Path(folder, "request.json"), Path(folder, "answer.json")

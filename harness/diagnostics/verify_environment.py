@@ -19,6 +19,9 @@ REQUIREMENTS = (
     "bert-score==0.3.13",
     "bleurt-pytorch==0.0.1",
     "rouge-score==0.1.2",
+    "f1chexbert==0.0.2",
+    # f1chexbert calls a private function that later versions changed.
+    "scikit-learn==1.6.1",
     "sentencepiece",
     "protobuf",
 )

@@ -3,9 +3,11 @@
 Usage: python verify_reference.py REQUEST.json ANSWER.json
 """
 
+import functools
 import json
 import os
 import re
+import shutil
 import string
 import sys
 from pathlib import Path
@@ -54,12 +56,38 @@ def bleurt(candidates: list[str], references: list[str], options: dict[str, Any]
     return values
 
 
+def chexbert(candidates: list[str], references: list[str], options: dict[str, Any], folder: Path) -> list[float]:
+    """Each pair's F1 from f1chexbert's labels, and then its own total."""
+    from f1chexbert import f1chexbert
+    from transformers import BertConfig
+
+    # It looks for the weights in its cache, and for the rest under this name, which a folder here satisfies.
+    os.chdir(folder)
+    BertConfig().save_pretrained("bert-base-uncased")
+    shutil.copy(options["tokens"], "bert-base-uncased/vocab.txt")
+    shutil.copy(options["model"], "chexbert.pth")
+    f1chexbert.CACHE_DIR = str(folder)
+    scorer = f1chexbert.F1CheXbert(device=options["device"])
+    scorer.get_label = functools.cache(scorer.get_label)
+    *_, of_all, of_five = scorer(hyps=candidates, refs=references)
+    report, counted = (of_all, range(14)) if options["labels"] == 14 else (of_five, scorer.target_names_5_index)
+    values = []
+    for pair in zip(candidates, references, strict=True):
+        ours, theirs = ({index for index in counted if scorer.get_label(text.strip())[index]} for text in pair)
+        values.append(2 * len(ours & theirs) / (len(ours) + len(theirs)) if ours or theirs else 1.0)
+    return [*values, report[f"{options['average']} avg"]["f1-score"]]
+
+
 def main(request_file: str, answer_file: str) -> None:
     import torch
 
     # The organizers' DeBERTa compiles some functions with it, and torch 2.16 has dropped it. They run as they are.
     vars(torch.jit).setdefault("script", lambda function: function)
     request = json.loads(Path(request_file).read_bytes())
+    if request["metric"].startswith("chexbert"):
+        values = chexbert(request["candidates"], request["references"], request["options"], Path(request_file).parent)
+        Path(answer_file).write_text(json.dumps(values))
+        return
     raw = list(zip(request["candidates"], request["references"], strict=True))
     scorer = {"rouge1": rouge1, "bertscore": bertscore, "bleurt": bleurt}[request["metric"]]
     values = scorer(

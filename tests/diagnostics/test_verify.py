@@ -2,8 +2,10 @@ import subprocess
 
 import pytest
 import transformers
+from chexbert_weights import reports, save_with_random_heads
 from metric_support import settings, synthetic_captions, write_dataset
 
+import harness
 from harness.metrics.lexical import unigrams
 
 
@@ -35,6 +37,16 @@ def test_the_tiny_checkpoints_agree_with_the_organizers_versions(cli, shared, da
 def test_roberta_base_agrees_without_a_run_file(cli, dataset):
     outcome = cli("verify", *dataset[1:], "--protocol", "quick", "--metrics", "bertscore", "--limit", 4)
     assert "bertscore agrees: the largest difference in 10 pairs" in outcome.out
+
+
+def test_chexbert_agrees_with_f1chexbert_on_bert_base_with_random_heads(cli, dataset):
+    folder = harness.locate("google-bert/bert-base-uncased")
+    bert, tokenizer = transformers.BertModel.from_pretrained(folder), transformers.BertTokenizer.from_pretrained(folder)
+    save_with_random_heads(bert, tokenizer, "chexbert.pth")
+    chest = write_dataset(reports(1, 8), reports(2, 8))
+    flags = ["--metrics", "chexbert,chexbert5:macro", *settings("chexbert", model="chexbert.pth"), "--json"]
+    assert [row["passed"] for row in cli("verify", *chest, *flags).json] == [True, True]
+    assert 0.1 < cli("score", *chest, *flags).json[0]["scores"]["chexbert"] < 0.9
 
 
 def test_a_difference_fails_the_command(cli, dataset, monkeypatch):

@@ -99,7 +99,7 @@ def verify(
     limit: Annotated[int | None, typer.Option("--limit", metavar="N", help="The first N images. Default: 32.")] = None,
     protocol: flags.Protocol = None,
     metrics: Annotated[
-        str | None, typer.Option("--metrics", metavar="A,B", help="Some of bertscore, bleurt and rouge1.")
+        str | None, typer.Option("--metrics", metavar="A,B", help="Some of bertscore, bleurt, rouge1 and chexbert.")
     ] = None,
     set: flags.Set = None,
     device: flags.Device = None,
