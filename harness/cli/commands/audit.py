@@ -10,7 +10,6 @@ from ...errors import InputError
 from .. import flags
 from ..output import print_json
 from .boards import Out
-from .scoring import given_flags
 
 commands = typer.Typer()
 
@@ -48,7 +47,7 @@ def audit(
     if more and not ratings:
         raise InputError(f"Say what {more[0]} holds: give it after --gold or --ratings.")
     form = "json" if as_json else form
-    given = given_flags(context, "more", "ratings", "form", "as_json")
+    given = flags.given_flags(context, "more", "ratings", "form", "as_json")
     report = audit(ratings=[*(ratings or ()), *(more or ())], format=form, keep_models=False, **given)
     if not out and form == "json":
         print_json(report)

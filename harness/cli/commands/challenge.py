@@ -8,7 +8,6 @@ import typer
 from ...console import printable, say
 from .. import flags
 from ..output import print_json, print_wrapped
-from .scoring import given_flags
 
 if TYPE_CHECKING:
     from ...challenge.hosting import Pass
@@ -49,7 +48,7 @@ def new(
     from ...challenge.creating import create
     from ...challenge.folder import spelled
 
-    made = create(folder, **given_flags(context, "folder"))
+    made = create(folder, **flags.given_flags(context, "folder"))
     hosting.score(folder)
     until = f", until {spelled(made.deadline)}" if made.deadline else ""
     sizes = f"{len(made.draw.public):,} public and {len(made.draw.private):,} private images"

@@ -20,13 +20,6 @@ Threshold = Annotated[
 ]
 
 
-def given_flags(context: typer.Context, *but: str) -> dict[str, Any]:
-    """The flags that were given, as the keywords of the command's Python function."""
-    unset = (None, False, (), [])
-    given = {name: value for name, value in context.params.items() if name not in but}
-    return {name: value for name, value in given.items() if type(value) in (int, float) or value not in unset}
-
-
 def _scores_option(flag: str, metavar: str, help: str) -> Any:
     return typer.Option(flag, metavar=metavar, help=help, rich_help_panel="Scores computed elsewhere")
 
@@ -105,4 +98,4 @@ def score(
     gc.set_threshold(100_000)
     from ...api.scoring import score
 
-    print_summaries(score(files, keep_models=False, **given_flags(context, "files", "as_json")), as_json)
+    print_summaries(score(files, keep_models=False, **flags.given_flags(context, "files", "as_json")), as_json)

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from .. import flags
-from .scoring import ByLine, KeepThinking, Threshold, given_flags
+from .scoring import ByLine, KeepThinking, Threshold
 
 commands = typer.Typer()
 
@@ -33,7 +33,7 @@ def submit(
     """Write a run as the file that the organizers ask for."""
     from ...api.submitting import submit
 
-    print(submit(source, **given_flags(context, "source")))
+    print(submit(source, **flags.given_flags(context, "source")))
 
 
 @commands.command()
@@ -49,4 +49,4 @@ def check(
     """List everything in a submission that breaks the organizers' rules."""
     from ...api.submitting import check
 
-    print(check(file, **given_flags(context, "file")))
+    print(check(file, **flags.given_flags(context, "file")))
