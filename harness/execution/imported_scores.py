@@ -15,7 +15,7 @@ from ..data.run_file import Reading
 from ..errors import InputError, suggest
 from ..store.gold import read_gold
 from ..store.records import Evaluation
-from ..store.runs import Run, now, save_evaluation
+from ..store.runs import Run, save_evaluation
 from ..store.workspace import Workspace
 from .scoring.stored import store_imported
 
@@ -101,8 +101,7 @@ class ScoresFile:
             name = f"imported_{name}" if name.lower() in taken else name
             scores[name] = store_imported(run, name, values, self._higher_is_better[column])
         ranking = list(dict.fromkeys([*evaluation.ranking, *scores]))
-        changed = {"scores": evaluation.scores | scores, "ranking": ranking, "time": now()}
-        evaluation = evaluation.model_copy(update=changed)
+        evaluation = evaluation.model_copy(update={"scores": evaluation.scores | scores, "ranking": ranking})
         save_evaluation(workspace, run, evaluation)
         return evaluation
 

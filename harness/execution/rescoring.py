@@ -1,4 +1,4 @@
-"""`harness score RUN`: scoring stored predictions against labels that came later."""
+"""`harness score RUN`: scoring stored predictions again, with other metrics or against labels that came later."""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from typing import Any
 
 from ..data.dataset import BARE
 from ..data.files.problems import some
-from ..data.gold_file import GOLD
+from ..data.gold_file import GOLD, GOLD_OPTIONS
 from ..data.images import images_digest
 from ..data.split import Split, has
 from ..disk.writing import digest
@@ -16,7 +16,7 @@ from ..store.lookup import find_runs, listed_name, only_run, repeats_of
 from ..store.runs import Run, list_runs, now, read_run, save_run
 from ..store.workspace import Workspace
 from .job import Job, Outcome
-from .settings import load_settings
+from .settings import Settings, load_settings
 
 
 def runs_among(words: Sequence[Path], given: Mapping[str, Any], with_repeats: bool) -> list[Run]:
@@ -42,16 +42,30 @@ def where_predicted(runs: Sequence[Run], given: Mapping[str, Any]) -> dict[str, 
         raise InputError("These runs were predicted on different splits. Score each split's runs in one command.")
     split, limit, data = min(places, key=str)
     is_here = len(places) == 1 and not any(run.record.imported for run in runs)
-    own = {"split": None if split == BARE else split, "limit": limit, "data": data if is_here else None}
-    return {name: value for name, value in own.items() if value is not None and given.get(name) is None}
+    stored = {"split": None if split == BARE else split, "limit": limit, "data": data if is_here else None}
+    if split == GOLD and is_here and given.get("data") is None and runs[0].evaluations:
+        stored |= _gold_options(runs[0].evaluations[-1].arguments)
+    return {name: value for name, value in stored.items() if value is not None and given.get(name) is None}
+
+
+def _gold_options(arguments: Sequence[str]) -> dict[str, Any]:
+    """How the gold file was read, from an evaluation's flags."""
+    options = {}
+    for name in GOLD_OPTIONS:
+        if (flag := f"--{name.replace('_', '-')}") in arguments:
+            is_switch = Settings.model_fields[name].default is False
+            options[name] = is_switch or arguments[arguments.index(flag) + 1]
+    return options
 
 
 def score_runs(job: Job, runs: Sequence[Run]) -> list[Outcome]:
+    """Score stored runs against the job's labels."""
     outcomes = [Outcome(run.record.label, _fitted_to(job, run, _labelled(job, run.record.task))) for run in runs]
     return score_outcomes(job, outcomes)
 
 
 def score_outcomes(job: Job, outcomes: list[Outcome]) -> list[Outcome]:
+    """Give each outcome the evaluation of its run. The first failure is raised."""
     for task in dict.fromkeys(each.run.record.task for each in outcomes if each.run):
         pairs = [(each, each.run) for each in outcomes if each.run and each.run.record.task == task]
         for (outcome, _), result in zip(pairs, job.run_scorer(task).record([run for _, run in pairs]), strict=True):
@@ -62,6 +76,7 @@ def score_outcomes(job: Job, outcomes: list[Outcome]) -> list[Outcome]:
 
 
 def check_scorable(job: Job, task: str) -> None:
+    """Refuse a task for which no metric can run."""
     if not job.run_scorer(task).metrics:
         raise Unavailable("No metric of the protocol can run. Follow the remedies above, or choose --metrics.")
 

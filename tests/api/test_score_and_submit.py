@@ -44,6 +44,12 @@ def test_predictions_in_memory_are_scored_and_submitted_as_their_file_is():
         harness.score({"a": "a mass"}, **DATA)
 
 
+def test_a_result_is_scored_again_against_the_same_gold_column():
+    write_table("gold.csv", ["id", "caption", "second_reader"], [(key, GOLD[key], RUN[key]) for key in GOLD])
+    runs = harness.score(RUN, gold="gold.csv", gold_column="second_reader")
+    assert harness.score(runs, metrics="rouge_l")[0]["scores"] == {"rouge_l": 1}
+
+
 def test_a_name_holds_the_latest_predictions_or_a_curve_of_steps():
     for caption in ("mass", "a mass"):
         harness.score(RUN | {"a": caption}, **DATA)
