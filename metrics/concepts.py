@@ -86,7 +86,7 @@ class SecondaryF1(harness.Metric):
         rows = self._gold_rows(references)
         if not _are_cuis(_as_sets(rows or references.concepts)):
             raise harness.Unavailable(
-                "It counts the CUIs of modalities and body regions, and these labels are not CUIs."
+                "It counts the CUIs of modalities and body regions, and these labels are not CUIs. Use f1."
             )
         if rows is None:
             raise harness.Unavailable(

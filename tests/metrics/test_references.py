@@ -1,7 +1,6 @@
 """Several references an image, against the reference libraries. test_metric_coco.py has the COCO toolkit's metrics."""
 
 import importlib
-import math
 import random
 
 import metric_models
@@ -75,8 +74,8 @@ def test_a_metric_whose_library_takes_one_reference_says_so(shared):
 def test_labels_that_are_not_cuis_have_an_f1_and_no_secondary_one():
     many = [f"Finding {number}" for number in range(120)]
     gold = split_of(concepts=[["Cardiomegaly", "Pleural Effusion"], [], many])
-    found = score_split([["cardiomegaly"], [], many], gold, "f1,f1_secondary")
+    with pytest.raises(harness.Unavailable, match="not CUIs"):
+        score_split([["cardiomegaly"], [], many], gold, "f1_secondary")
+    found = score_split([["cardiomegaly"], [], many], gold, "f1")
     assert found["f1"].per_image == [2 / 3, 1, 1] and not found["f1"].notes
-    assert all(map(math.isnan, found["f1_secondary"].per_image))
-    assert ["not CUIs" in note for note in found["f1_secondary"].notes] == [True]
     assert "the gold's own labels" in score_split([["C0018800"], [], []], gold, "f1")["f1"].notes[0]
