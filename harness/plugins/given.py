@@ -6,8 +6,11 @@ Each becomes a small class, which is then planned, run and stored like any other
 import re
 import traceback
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property, partial, partialmethod
+from importlib import import_module
 from pathlib import Path
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from pydantic import Field
@@ -17,7 +20,7 @@ from ..errors import HarnessError, InputError, suggest
 from ..memory import is_out_of_memory
 from .blame import blame
 from .callers_state import inference
-from .identity.reachable import Walk, is_network
+from .identity.reachable import PLAIN, Walk, is_network
 from .loading import load_file
 from .options import Options as BaseOptions
 from .results import THRESHOLD, task_of, with_threshold
@@ -27,7 +30,7 @@ if TYPE_CHECKING:
     from PIL import Image
 
 _IN_A_FILE = re.compile(r"(.+\.py):([\w.]+)")
-_CHAT_PROMPT = "Write a caption for this radiology image."
+CHAT_PROMPT = "Write a caption for this radiology image."
 
 
 class Given:
@@ -46,7 +49,12 @@ class Given:
         else:
             cls = type(self.source)
             walk, roots = Walk([cls, self.source], thorough=False), [self.source, cls.predict]
-        return [value for _, value in walk.starting_at(("", root) for root in roots) if is_network(value)]
+        reached = [value for _, value in walk.starting_at(("", root) for root in roots) if not isinstance(value, PLAIN)]
+        if any(isinstance(value, FunctionType) and "torch" in value.__code__.co_names for value in reached):
+            # A function that imports it itself would otherwise make its first call with gradients.
+            with suppress(ImportError):
+                import_module("torch")
+        return list(filter(is_network, reached))
 
 
 def given_of(cls: type) -> Given | None:
@@ -116,11 +124,17 @@ class PipelineSystem(FunctionSystem):
 
 def _captions_from(pipeline: Any, prompt: str | None, images: Sequence["Image.Image"]) -> list[str]:
     if getattr(pipeline.processor, "chat_template", None):
-        question = {"type": "text", "text": prompt or _CHAT_PROMPT}
+        question = {"type": "text", "text": prompt or CHAT_PROMPT}
         chats = [[{"role": "user", "content": [{"type": "image", "image": image}, question]}] for image in images]
         replies = pipeline(text=chats, return_full_text=False)
+    elif prompt:
+        replies = [pipeline(images=image, text=prompt) for image in images]
     else:
-        replies = [pipeline(images=image, text=prompt or "") for image in images]
+        # The pipeline insists on text, and even an empty one ends in a separator, after which GIT writes nonsense.
+        inputs = pipeline.processor(images=list(images), return_tensors="pt").to(pipeline.device, pipeline.dtype)
+        settings = pipeline._prepare_generate_kwargs(pipeline._forward_params.get("generate_kwargs", {}))
+        tokens = pipeline.model.generate(**inputs, **settings)
+        return [text.strip() for text in pipeline.processor.batch_decode(tokens, skip_special_tokens=True)]
     return [reply[0]["generated_text"].strip() for reply in replies]
 
 
@@ -143,7 +157,7 @@ def system_for(source: object, name: str | None, taken: Container[str]) -> type[
             f"A {type(source).__name__} cannot be evaluated. Give a system's name, a function from a list of images "
             "to predictions, a transformers pipeline, or a plug-in. For predictions that you have, use harness.score."
         )
-    word = re.sub(r"\W|^(?=\d)", "_", name or default_name, flags=re.ASCII)
+    word = re.sub(r"\W|^(?=\d)", "_", str(name or default_name), flags=re.ASCII)
     while word in taken:
         word += "_"
     return type(base)(word, (base,), members | {"name": word})

@@ -41,7 +41,7 @@ def load_file(path: Path) -> ModuleType:
 
 
 def _put_on_path(folder: Path) -> None:
-    """After the libraries, which a neighbour such as tokenizers.py must not hide, and before other plug-ins' folders."""
+    """After the libraries, which a neighbour such as tokenizers.py must not hide, and before other plug-ins."""
     if str(folder) not in sys.path:
         sys.path.append(str(folder))
         _folders.append(folder)

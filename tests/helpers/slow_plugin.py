@@ -18,6 +18,7 @@ def note(event):
 
 class Steady(harness.Captioner):
     name = "steady"
+    version = os.environ.get("VERSION")
     batch_size = 2
 
     class Options(harness.Options):
@@ -45,6 +46,7 @@ class Steady(harness.Captioner):
 
 class Memory(harness.Part):
     name = "memory"
+    version = os.environ.get("VERSION")
 
     def fit(self, data):
         note("fit")

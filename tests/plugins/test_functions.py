@@ -2,9 +2,11 @@
 
 import random
 import sys
+import time
 import traceback
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 
 import miniature
 import numpy as np
@@ -13,6 +15,8 @@ from miniature import rows_of, values_of
 from PIL import Image
 
 import harness
+from harness import console
+from harness.plugins.given import CHAT_PROMPT
 
 
 @pytest.fixture(autouse=True)
@@ -166,6 +170,43 @@ def test_an_error_is_the_users_own_with_its_traceback_and_an_interrupt_spoils_no
 def test_a_wrong_result_says_what_was_expected(system, message):
     with pytest.raises(harness.InputError, match=message):
         harness.evaluate(system)
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "blip", "git"])
+def test_a_pipeline_gives_the_captions_of_its_models_own_generate(family, tmp_path):
+    import miniature_vlms
+    import transformers
+
+    folder = miniature_vlms.save(family, tmp_path / family)
+    pipeline = transformers.pipeline("image-text-to-text", model=str(folder), max_new_tokens=4, trust_remote_code=False)
+    [run] = harness.evaluate(pipeline, limit=2)
+    processor, expected = pipeline.processor, []
+    for image in (Image.open(f"squares/dev/dev_00{index}.png") for index in range(2)):
+        if family == "smolvlm":
+            content = [{"type": "image", "image": image}, {"type": "text", "text": CHAT_PROMPT}]
+            settings = {"add_generation_prompt": True, "tokenize": True, "return_dict": True, "return_tensors": "pt"}
+            inputs = processor.apply_chat_template([{"role": "user", "content": content}], **settings)
+        else:
+            inputs = processor(images=image, return_tensors="pt")
+        [tokens] = pipeline.model.generate(**inputs, max_new_tokens=4)
+        answer = tokens[inputs["input_ids"].shape[1] :] if family == "smolvlm" else tokens
+        expected.append(processor.decode(answer, skip_special_tokens=True).strip())
+    assert (run["name"], values_of(run)) == (family, expected) and all(expected)
+
+
+def test_a_notebook_shows_a_bar_as_plain_html_and_erases_it(monkeypatch):
+    shown = []
+    output = SimpleNamespace(update=lambda bundle, raw: shown.append(bundle))
+    display = SimpleNamespace(display=lambda bundle, **_: shown.append(bundle) or output)
+    ipython = SimpleNamespace(get_ipython=lambda: SimpleNamespace(kernel=None), display=display)
+    monkeypatch.setitem(sys.modules, "IPython", ipython)
+    monkeypatch.setattr(console, "REDRAW_EVERY_SECONDS", 0.001)
+    with harness.progress("<b>Mine</b>", 4) as advance:
+        advance(3)
+        deadline = time.monotonic() + 60
+        while not any('value="3" max="4"' in each["text/html"] for each in shown[:]):
+            assert time.monotonic() < deadline
+    assert "&lt;b&gt;Mine" in shown[0]["text/html"] and shown[-1] == {"text/plain": ""}
 
 
 def test_a_training_goes_on_as_if_nothing_had_happened():
