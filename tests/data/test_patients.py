@@ -4,7 +4,7 @@ import random
 from pathlib import Path
 
 import pytest
-from test_gold_files import as_csv, as_json
+from test_gold_files import as_csv, as_json, as_parquet
 
 import harness
 from harness import InputError
@@ -80,3 +80,9 @@ def test_other_columns_are_no_patients():
 def test_patients_who_are_each_seen_once_move_no_image():
     before = harness.dataset(as_csv(BASE)).dev.ids
     assert harness.dataset(as_csv(BASE | {"MRN": list(ROWS)})).dev.ids == before
+
+
+def test_shards_may_name_patients_too():
+    Path("hub").mkdir()
+    as_parquet({"image_id": BASE["id"], "caption": BASE["report"], "MRN": PATIENTS["codes"]}, "hub/train")
+    assert patients_of_data("hub") == PATIENTS["codes"]

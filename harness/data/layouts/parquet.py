@@ -16,6 +16,7 @@ from ...disk.writing import read_json
 from ...errors import InputError
 from ..files.labels import LabelFile, checked_labels
 from ..files.problems import at_lines, some
+from ..files.tables.patients import patient_column
 from ..files.tables.rows import Row
 from ..files.values import image_id_in, image_ids
 from ..images.sources import ImageSource
@@ -161,6 +162,11 @@ def read_shard_labels(shards: Sequence[Path], task: str, free_labels: bool = Fal
         rows = list(map(Row, itertools.count(1), image_ids(list(map(_text, _cells(shard, _ID)))), values))
         own = LabelFile(shard, task, labels.values, labels.lines, free_labels=free_labels)
         references |= checked_labels(own, rows).references
+        if column := patient_column(_names(shard)):
+            patients = zip(rows, _cells(shard, column), strict=True)
+            labels.groups |= {row.key: _text(patient) or row.key for row, patient in patients}
+    if len(set(labels.groups.values())) == len(labels.groups):
+        labels.groups = {}
     if references:
         labels.references = {image_id: references.get(image_id, [text]) for image_id, text in labels.values.items()}
     return labels
