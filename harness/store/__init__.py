@@ -3,7 +3,7 @@
 | to understand | read |
 | --- | --- |
 | where things lie | workspace.py |
-| a run | records.py (its fields), runs.py (reading and writing), predictions.py, gold.py |
+| a run | records.py (its fields), run_folder.py (its files), runs.py (reading and saving), predictions.py, gold.py |
 | a fitted model | models.py |
 | what runs are called | lookup.py, given_names.py, relabelling.py |
 | why a run is out of date | staleness.py |

@@ -8,7 +8,7 @@ No key is computed again, since the records do not hold enough for that. Ids, mo
 | what changes | where |
 | --- | --- |
 | labels and commands spell out the defaults that have changed since | migrate_labels.py |
-| results that a fault made wrong get the reason in their `stale` field | migrate_faults.py |
+| results that a fault made wrong get the reason in a `stale` field | migrate_faults.py, migrate_rereading.py |
 | pins hold the keys that would otherwise move, or wrongly stay | here |
 
 Each record carries its own format, and is replaced whole after its pins and its backup are written. So a kill at any
@@ -24,14 +24,13 @@ from typing import Any
 
 from ..console import say
 from ..disk.formats import FORMAT
-from ..disk.writing import read_json, write_atomically, write_json
+from ..disk.writing import digest, read_json, write_atomically, write_json
 from ..plugins.identity.frozen_keys import FIRST_VERSION
 from .damage import MALFORMED
 from .migrate_faults import THINKING, Faults
 from .migrate_labels import spell_out_old_defaults
-from .pins import Pins
 from .records import Evaluation, RunRecord
-from .runs import Run
+from .run_folder import Run
 from .workspace import Workspace
 
 Fields = dict[str, Any]
@@ -90,7 +89,7 @@ class _Migration:
     """One pass over a workspace."""
 
     def __init__(self, workspace: Workspace, faults: Faults) -> None:
-        self._workspace, self._faults, self._pins = workspace, faults, Pins(workspace)
+        self._workspace, self._faults = workspace, faults
         self._backup = workspace.root / "backup" / "format-1"
         self._has_rewritten = self._has_first_captioner = False
 
@@ -111,7 +110,7 @@ class _Migration:
         fields = read_json(path)
         pins: list[tuple[str, str]] = []
         if path.name == "scores.json":
-            fields = {"evaluations": [each.model_dump() for each in self._evaluations(path.parent, fields)]}
+            fields = {"evaluations": [each.model_dump() for each in self._marked_evaluations(path.parent)]}
             pins = [pin for each in fields["evaluations"] for pin in _folder_pins(_set_options(each["arguments"]), {})]
         elif path.name == "run.json":
             run = self._run(path.parent, fields)
@@ -127,7 +126,8 @@ class _Migration:
     def _replace(self, path: Path, fields: Fields, pins: list[tuple[str, str]]) -> None:
         with suppress(OSError):
             for name, text in pins:
-                self._pins.pin(name, text)
+                if not self._workspace.pin_file(name).exists():
+                    write_atomically(self._workspace.pin_file(name), text)
             # A rehearsal reads the records of another workspace, and must leave them alone.
             if path.is_relative_to(self._workspace.root):
                 write_atomically(self._backup / path.relative_to(self._workspace.root), path.read_bytes())
@@ -137,9 +137,10 @@ class _Migration:
         self._workspace.migrated_in_memory[path] = fields
 
     def _run(self, folder: Path, fields: Fields) -> Run:
-        run = Run(folder, _record_of(fields), [])
+        run = Run(folder, _record_of(fields), _evaluations_in(folder))
         record = run.record
         record.stale = self._faults.of_run(run)
+        record.overlap = self._faults.overlap(run)
         record.may_have_learned_split = self._faults.may_have_learned_split(run)
         # 0.1 and 0.2 both call themselves 0.1.0 and record no defaults, but only 0.2 records `unkeyed`.
         has_first_defaults = (fields.get("defaults") or ("0.2" if "unkeyed" in fields else "0.1")) == "0.1"
@@ -148,12 +149,17 @@ class _Migration:
         self._has_first_captioner |= has_first_defaults and record.label != label_before
         return run
 
-    def _evaluations(self, folder: Path, fields: Fields) -> list[Evaluation]:
-        evaluations = [Evaluation.model_validate(each) for each in fields["evaluations"]]
+    def _marked_evaluations(self, folder: Path) -> list[Evaluation]:
+        evaluations = _evaluations_in(folder)
         run = Run(folder, _record_of(read_json(folder / "run.json")), evaluations)
         for evaluation in evaluations:
             self._faults.mark(run, evaluation)
         return evaluations
+
+
+def _evaluations_in(folder: Path) -> list[Evaluation]:
+    path = folder / "scores.json"
+    return [Evaluation.model_validate(each) for each in read_json(path)["evaluations"]] if path.exists() else []
 
 
 def _record_of(fields: Fields) -> RunRecord:
@@ -183,6 +189,11 @@ def _set_options(arguments: list[str]) -> Fields:
     return {name: value for name, equals, value in (word.partition("=") for word in arguments) if equals}
 
 
+def checkpoint_pin(path: str) -> str:
+    """The name of the pin which says that a checkpoint's folder counts with all its files."""
+    return digest("checkpoint", path)
+
+
 def _folder_pins(options: Fields, from_the_hub: Fields) -> list[tuple[str, str]]:
     """For each option that may be a checkpoint's folder. Up to 0.3, a copy of a hub model had a digest of its own."""
     values = [each for value in options.values() for each in (value if isinstance(value, list) else [value])]
@@ -190,4 +201,4 @@ def _folder_pins(options: Fields, from_the_hub: Fields) -> list[tuple[str, str]]
     folders = [os.path.abspath(path) for path in map(os.path.expanduser, texts) if path and os.path.isdir(path)]
     # A relative path may lead nowhere from here.
     paths = [text for text in texts if "/" in text and "(" not in text and "://" not in text]
-    return [(Pins.name_of_checkpoint(each), "whole") for each in {*folders, *paths}]
+    return [(checkpoint_pin(each), "whole") for each in {*folders, *paths}]

@@ -11,7 +11,7 @@ from .damage import MALFORMED, Damaged, Unreadable
 from .migrate_rereading import Rereading
 from .predictions import PredictionRow
 from .records import OWN_PENALTY, SAMPLE_SEED, Ancestor, Evaluation, RunRecord, ScoreRecord
-from .runs import Run
+from .run_folder import Run
 from .workspace import Workspace
 
 THINKING = "thinking"
@@ -106,17 +106,14 @@ class Faults:
             if reason := _fault_of_score(name, score):
                 score.stale = _MENDED + reason
 
+    def overlap(self, run: Run) -> int:
+        """How many of its images have their patient or their picture in the data that it learned from."""
+        return self._rereading.overlap(run.record, run.evaluations[-1]) if run.evaluations else 0
+
     def may_have_learned_split(self, run: Run) -> bool:
         """Whether a model that was trained elsewhere was scored on a `dev` that we drew from `train`."""
         record = run.record
-
-        def was_trained_elsewhere(part: Ancestor) -> bool:
-            if part.system in (*record.versions, "stored"):
-                paths = [part.options.get(name) for name in ("checkpoint", "adapter")]
-                return any(path and path not in part.revisions for path in paths)
-            return part.model is None and not record.oracle
-
-        if record.split != "dev" or not any(map(was_trained_elsewhere, record.lineage)):
+        if record.split != "dev" or not any(_was_trained_elsewhere(part, record) for part in record.lineage):
             return False
         ids = {row["id"] for row in _predictions(run)}
         return bool(ids) and any(ids <= drawn for drawn in self._drawn_devs)
@@ -128,6 +125,15 @@ class Faults:
             with suppress(OSError, *MALFORMED):
                 draws.append(set(read_json(path)["dev"]))
         return draws
+
+
+def _was_trained_elsewhere(part: Ancestor, record: RunRecord) -> bool:
+    if part.system in (*record.versions, "stored"):
+        return bool(part.options.get("checkpoint") or part.options.get("adapter"))
+    # A user's system may leave its training to a part that no option names. That part comes just before it.
+    before = record.lineage[: record.lineage.index(part)][-1:]
+    named = list(_named_by(part, record, *part.options))
+    return not (part.model or record.oracle or any(each.model and each not in named for each in before))
 
 
 def _fault_of_score(name: str, score: ScoreRecord) -> str | None:

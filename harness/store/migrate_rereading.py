@@ -1,7 +1,7 @@
 """Part of the migration: the faults that show only when a run's files are read again, by today's readers.
 
 Earlier releases guessed a gold column, overlooked a patient column, scored blank references, misread some CSV files and
-encodings, and drew some DICOM files wrongly. They recorded none of that.
+encodings, drew some DICOM files wrongly, and ranked rows that had learned from their split. They recorded none of that.
 """
 
 import io
@@ -15,13 +15,15 @@ from ..data.dataset import Dataset
 from ..data.files.values import Label
 from ..data.gold_file import GOLD, reopen
 from ..data.images.file_names import id_of_file
+from ..data.overlap import overlap_of
 from ..data.run_file import Reading
 from ..data.split import Absent, Split, field_digest
+from ..disk.writing import digest
 from ..errors import HarnessError, InputError
 from .damage import Damaged
 from .gold import read_gold
 from .records import Evaluation, RunRecord
-from .runs import Run
+from .run_folder import Run
 from .workspace import Workspace
 
 _READING_FLAGS = ("--gold-column", "--gold-id-column", "--gold-split", "--group-column")
@@ -29,11 +31,12 @@ _READING_SWITCHES = ("--by-line", "--several-references", "--free-labels")
 
 
 class Rereading:
-    """Opens each dataset once, and writes nothing into the workspace while it does."""
+    """Opens each dataset once, in a rehearsal of the workspace, so that no `dev` is drawn there."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._held = workspace, ExitStack()
         self._datasets: dict[tuple[str, ...], Dataset] = {}
+        self._overlaps: dict[tuple[str, ...], int] = {}
 
     def close(self) -> None:
         self._held.close()
@@ -58,6 +61,22 @@ class Rereading:
             return [f"its files were read by a guess, which is now refused. {' '.join(str(error).split()).rstrip('.')}"]
         except (HarnessError, OSError):
             return []
+
+    def overlap(self, record: RunRecord, evaluation: Evaluation) -> int:
+        """How many of the run's images are shared with what it learned from, where its dataset is as it was."""
+        if record.split == GOLD or not record.learned_from or not self._are_unchanged(evaluation.label_files):
+            return 0
+        key = evaluation.dataset_path, record.ids, *sorted(record.learned_from)
+        if key not in self._overlaps:
+            self._overlaps[key] = 0
+            with suppress(HarnessError, OSError):
+                with redirect_stderr(io.StringIO()):
+                    dataset = self._dataset(record, evaluation)
+                    split = dataset.split(record.split, record.task, record.limit)
+                # Not silenced: it may have to read every image, and then shows its progress.
+                if digest(split.ids)[:16] == record.ids:
+                    self._overlaps[key] = overlap_of(dataset, split, record.learned_from).size
+        return self._overlaps[key]
 
     def _differences(self, run: Run, evaluation: Evaluation, gold: dict[str, Label]) -> Iterator[str]:
         record, dataset = run.record, self._dataset(run.record, evaluation)
@@ -109,7 +128,9 @@ class Rereading:
 
     @cached_property
     def _scratch(self) -> Workspace:
-        return self._held.enter_context(self._workspace.rehearsal())
+        scratch = self._held.enter_context(self._workspace.rehearsal())
+        scratch.fingerprints = self._workspace.fingerprints
+        return scratch
 
 
 def _split_name(record: RunRecord, evaluation: Evaluation) -> str:

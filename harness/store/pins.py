@@ -2,9 +2,9 @@
 
 import os
 from functools import cached_property
-from pathlib import Path
 
-from ..disk.writing import digest, write_atomically
+from ..disk.writing import write_atomically
+from .migrate import checkpoint_pin, migrate
 from .runs import list_runs
 from .workspace import Workspace
 
@@ -14,6 +14,7 @@ class Pins:
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
+        self._has_migrated = False
 
     def source_digest(self, version_digest: str) -> str | None:
         """The digest of the source that a user's declared version stands for, if its work is stored under that."""
@@ -26,11 +27,7 @@ class Pins:
     def keeps_whole(self, checkpoint: str) -> bool:
         """Whether stored work knows this checkpoint's folder by all its files, and not as its copy on the hub."""
         spellings = checkpoint, os.path.abspath(os.path.expanduser(checkpoint))
-        return any(self._read(self.name_of_checkpoint(name)) for name in spellings)
-
-    @staticmethod
-    def name_of_checkpoint(path: str) -> str:
-        return digest("checkpoint", path)
+        return any(self._read(checkpoint_pin(each)) for each in spellings)
 
     def has_work(self, system: str, key: str) -> bool:
         """Whether a model or a run is stored under this key."""
@@ -38,20 +35,16 @@ class Pins:
 
     def pin(self, name: str, text: str) -> None:
         """File a text under a digest, unless it has one."""
-        if not (path := self._workspace.pins / name[:24]).exists():
-            write_atomically(path, text)
+        if not self._workspace.pin_file(name).exists():
+            write_atomically(self._workspace.pin_file(name), text)
 
     def _read(self, name: str) -> str | None:
-        path = self._folder / name[:24]
+        if not self._has_migrated:
+            # It may add pins.
+            migrate(self._workspace)
+            self._has_migrated = True
+        path = self._workspace.pin_file(name)
         return path.read_text("ascii") if path.exists() else None
-
-    @cached_property
-    def _folder(self) -> Path:
-        from .migrate import migrate
-
-        # It may add pins.
-        migrate(self._workspace)
-        return self._workspace.pins
 
     @cached_property
     def _keys_of_runs(self) -> set[str]:

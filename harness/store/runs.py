@@ -1,7 +1,6 @@
-"""Stored runs. docs/run-format.md describes the files."""
+"""Reading, listing and saving runs. docs/run-format.md describes the files."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -9,10 +8,10 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from ..console import warn
-from ..disk.fingerprints import Fingerprints
 from ..disk.formats import FORMAT, NewerFormat, check_format
-from ..disk.writing import digest_bytes, json_lines, parse_json_lines, read_json, write_atomically, write_json
+from ..disk.writing import digest_bytes, json_lines, read_json, write_atomically, write_json
 from .damage import ABSENT, MALFORMED, Damaged, Unreadable, set_aside
+from .migrate import migrate
 from .predictions import PredictionRow
 from .records import Ancestor as Ancestor
 from .records import Evaluation as Evaluation
@@ -20,104 +19,14 @@ from .records import RunRecord as RunRecord
 from .records import ScoreRecord as ScoreRecord
 from .records import StoredFile as StoredFile
 from .relabelling import tell_plugins_apart
+from .run_folder import Run as Run
+from .run_folder import damaged_run
 from .workspace import Workspace
 
 
 def now() -> str:
     """The time as records hold it, which sorts as text."""
     return datetime.now(UTC).isoformat(timespec="microseconds")
-
-
-@dataclass
-class Run:
-    """A stored run: its folder, what ran, and each scoring of it. Its files are checked as they are read."""
-
-    folder: Path
-    record: RunRecord
-    evaluations: list[Evaluation]
-
-    @property
-    def id(self) -> str:
-        return self.record.run
-
-    def predictions(self) -> list[PredictionRow]:
-        """A row an image: "id", "value", and any of "confidence", "alternatives" and "stats"."""
-        return parse_json_lines(self.read("predictions.jsonl", self.record.predictions))
-
-    def per_image(self, score: ScoreRecord) -> list[float]:
-        """The score of each image in the order of the predictions; NaN where it is left out."""
-        return list(map(float, self.read(score.file, score.sha256).split()))
-
-    def lines(self, stored: StoredFile) -> list[Any]:
-        """The tags, or a score's statistics or details, in the order of the predictions."""
-        return parse_json_lines(self.read(stored.file, stored.sha256))
-
-    def files(self, evaluations: Iterable[Evaluation]) -> dict[str, str]:
-        """The SHA-256 of each file that the record and these evaluations name."""
-        files = {"predictions.jsonl": self.record.predictions}
-        files |= {self.record.tags.file: self.record.tags.sha256} if self.record.tags else {}
-        for evaluation in evaluations:
-            files |= {evaluation.groups.file: evaluation.groups.sha256} if evaluation.groups else {}
-            files |= {name: sha256 for score in evaluation.scores.values() for name, sha256 in score.files.items()}
-        return files
-
-    def read(self, name: str, sha256: str) -> bytes:
-        try:
-            content = (self.folder / name).read_bytes()
-        except ABSENT as error:
-            raise _damaged(self.folder, f"{name}: {error.strerror}") from None
-        except OSError as error:
-            raise Unreadable(error, self.folder / name) from error
-        if digest_bytes(content) != sha256:
-            raise _damaged(self.folder, f"{name} was changed")
-        return content
-
-    def verify(self, fingerprints: Fingerprints, evaluation: Evaluation) -> None:
-        """As reading the predictions and the scores would, but only once while the files are unchanged."""
-        files = self.files([evaluation])
-        for (name, written), found in zip(files.items(), self._digests(fingerprints, files), strict=True):
-            if found != written:
-                raise _damaged(self.folder, f"{name} was changed")
-
-    def _digests(self, fingerprints: Fingerprints, names: Iterable[str]) -> list[str]:
-        try:
-            return fingerprints.of([self.folder / name for name in names])
-        except OSError as error:
-            raise Unreadable(error, self.folder) from error
-
-    def summary(self, evaluation: Evaluation | None) -> dict[str, Any]:
-        """The run as the JSON output and the Python API give it."""
-        record = self.record
-        scores = evaluation.scores if evaluation else {}
-        return {
-            "run": record.run,
-            "system": record.system,
-            "options": record.options,
-            "task": record.task,
-            "split": record.split,
-            "images": record.images,
-            "scores": {name: score.value for name, score in scores.items() if score.value is not None},
-            "label": record.label,
-            "dataset": evaluation.dataset if evaluation else None,
-            "protocol": evaluation.protocol if evaluation else None,
-            "synthetic": evaluation.synthetic if evaluation else False,
-            "oracle": record.oracle,
-            "partial": record.missing > 0,
-            "stats": record.stats,
-            "name": record.name,
-            "repeat": record.repeat,
-            "step": record.step,
-            "overlap": record.overlap,
-            "may_have_learned_split": record.may_have_learned_split,
-            "without_reference": evaluation.without_reference if evaluation else 0,
-            "seed_group": record.seed_group,
-            "chosen_from": record.chosen.count if record.chosen else None,
-            "covered": {name: score.covered for name, score in scores.items() if score.covered is not None},
-        }
-
-
-def _damaged(folder: Path, reason: str) -> Damaged:
-    return Damaged(f"The run {folder} is damaged ({reason}). Run it again, or: harness runs remove {folder.name}")
 
 
 def read_run(folder: Path, workspace: Workspace) -> Run:
@@ -129,13 +38,13 @@ def read_run(folder: Path, workspace: Workspace) -> Run:
         stored = _read_record(folder / name, workspace)["evaluations"] if (folder / name).exists() else []
         evaluations = [Evaluation.model_validate(entry) for entry in stored]
     except (*ABSENT, *MALFORMED):
-        raise _damaged(folder, f"{name} cannot be read") from None
+        raise damaged_run(folder, f"{name} cannot be read") from None
     except OSError as error:
         raise Unreadable(error, folder / name) from error
     run = Run(folder, record, evaluations)
     for name in run.files(evaluations):
         if not (folder / name).is_file():
-            raise _damaged(folder, f"{name} is missing")
+            raise damaged_run(folder, f"{name} is missing")
     return run
 
 
@@ -145,11 +54,8 @@ def _read_record(path: Path, workspace: Workspace) -> dict[str, Any]:
     check_format(fields, path)
     if fields["format"] == FORMAT:
         return fields
-    if path not in workspace.migrated_in_memory:
-        from .migrate import migrate
-
-        if error := migrate(workspace).get(path):
-            raise error
+    if path not in workspace.migrated_in_memory and (error := migrate(workspace).get(path)):
+        raise error
     fields = workspace.migrated_in_memory.get(path) or read_json(path)
     if fields["format"] != FORMAT:
         raise ValueError("it could not be migrated")

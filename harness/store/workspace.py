@@ -44,6 +44,10 @@ class Workspace:
         folders = [self.runs, self.models, self.gold, self.splits, self.demo, self.caches, self.replies]
         return folders + [self.root / name for name in names]
 
+    def pin_file(self, name: str) -> Path:
+        """Where the pin that is filed under this digest lies."""
+        return self.pins / name[:24]
+
     @contextmanager
     def rehearsal(self) -> Iterator["Workspace"]:
         """One that reads this workspace's results, and keeps what looking them up writes in a temporary folder."""

@@ -93,7 +93,8 @@ class Node:
     @cached_property
     def _seed_options(self) -> list[str]:
         names = ["seed"] if self.seeded else []
-        if type(getattr(self.options, SAMPLE_SEED, None)) is int and getattr(self.options, "temperature", 0):
+        options = dict(self.options)
+        if type(options.get(SAMPLE_SEED)) is int and options.get("temperature"):
             names.append(SAMPLE_SEED)
         return names
 
