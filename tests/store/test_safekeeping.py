@@ -296,5 +296,5 @@ def test_each_metrics_model_is_loaded_once_a_sweep_and_freed_before_the_next():
         name = "second"
 
     metrics = {"metrics": "first,twin,rouge1,second", "set": {"second.model": "harness.toml"}}
-    harness.evaluate("together", plugin=["kept.py", First, Twin, Second], n=[1, 2, 3], **metrics)
+    harness.evaluate("together", plugin=["kept.py", First, Twin, Second], n=[1, 2, 3], keep_models=False, **metrics)
     assert events == [("first", 0), ("second", 0)] and not alive
