@@ -105,6 +105,8 @@ class Faults:
         for name, score in evaluation.scores.items():
             if reason := _fault_of_score(name, score):
                 score.stale = _MENDED + reason
+        if "f1_secondary" in evaluation.scores and evaluation.scores["f1_secondary"].stale:
+            evaluation.arguments = _without_metric(evaluation.arguments, "f1_secondary")
 
     def overlap(self, run: Run) -> int:
         """How many of its images have their patient or their picture in the data that it learned from."""
@@ -144,6 +146,15 @@ def _fault_of_score(name: str, score: ScoreRecord) -> str | None:
     if name.startswith("hf:") and "script:None" in score.signature:
         return f"the script of {name} was not recorded, so two versions of it could share a board"
     return None
+
+
+def _without_metric(arguments: list[str], metric: str) -> list[str]:
+    """Asked for by name, a metric that can no longer run would stop `runs refresh`."""
+    if "--metrics" not in arguments[:-1]:
+        return arguments
+    at = arguments.index("--metrics") + 1
+    others = ",".join(name for name in arguments[at].split(",") if name != metric)
+    return [*arguments[:at], others or metric, *arguments[at + 1 :]]
 
 
 def _holds_thinking(run: Run) -> bool:

@@ -134,12 +134,6 @@ def store_lines(folder: Path, name: str, rows: Iterable[object]) -> StoredFile:
     return StoredFile(file=name, sha256=digest_bytes(content))
 
 
-def watch_code(workspace: Workspace, run: Run, sources: dict[str, str], versions: dict[str, str]) -> None:
-    """The same code now lies elsewhere, and the board should watch it there."""
-    if (run.record.sources, run.record.versions) != (sources, versions):
-        amend(workspace, run, sources=sources, versions=versions)
-
-
 def amend(workspace: Workspace, run: Run, **changed: object) -> None:
     """Change fields of run.json, and keep those that a later release may have added."""
     run.record = run.record.model_copy(update=changed)
@@ -152,7 +146,7 @@ def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> N
     with workspace.lock(f"run-{run.id}"):
         merged = evaluation.model_copy(deep=True)
         others: list[Evaluation] = []
-        for earlier in reversed(_without_spoiled(read_run(run.folder, workspace).evaluations, evaluation)):
+        for earlier in reversed(_without_spoiled(read_run(run.folder, workspace), evaluation)):
             if earlier.agrees_with(merged):
                 merged.scores = earlier.scores | merged.scores
                 merged.ranking = list(dict.fromkeys(merged.ranking + earlier.ranking))
@@ -164,15 +158,17 @@ def save_evaluation(workspace: Workspace, run: Run, evaluation: Evaluation) -> N
         write_evaluations(run)
 
 
-def _without_spoiled(evaluations: list[Evaluation], new: Evaluation) -> list[Evaluation]:
-    """Scoring a run again on the same data takes away what was marked stale there, which no new score would replace."""
+def _without_spoiled(run: Run, new: Evaluation) -> list[Evaluation]:
+    """Scoring a run again takes away what was marked stale on the same data, or the mark could never be cleared."""
     kept = []
-    for each in evaluations:
-        if each.dataset_path == new.dataset_path:
-            if each.stale and each.protocol == new.protocol and not each.agrees_with(new):
+    for each in run.evaluations:
+        if (each.dataset_path, each.protocol) == (new.dataset_path, new.protocol):
+            if each.stale and not each.agrees_with(new):
                 continue
-            tried = new.scores.keys() | new.unavailable
-            each.scores = {name: score for name, score in each.scores.items() if not (score.stale and name in tried)}
+            for name in [name for name, score in each.scores.items() if score.stale]:
+                del each.scores[name]
+                if name not in new.scores.keys() | new.unavailable:
+                    warn(f"The stale {name} of the run {run.id} was taken off. To have it again, add it to --metrics.")
         kept.append(each)
     return [each for each in kept if each.scores]
 

@@ -17,7 +17,7 @@ REASONS = {
     "misread_gold": "other text was taken for its gold",
     "misread_run": "predictions was misread",
     "thinking": "thinking",
-    "guessed": "--gold-column",
+    "guessed": "other text was taken for its gold",
     "secondary": "no manual ones",
 }
 
@@ -57,14 +57,14 @@ def test_without_the_files_only_what_the_records_show_is_marked():
 def test_rows_that_may_have_learned_from_their_split_are_marked(cli):
     rows = {row["name"]: row for row in cli("runs", "--json").json}
     assert {name for name, row in rows.items() if row["may_have_learned_split"]} == {"elsewhere"}
-    assert {name: row["overlap"] for name, row in rows.items() if row["overlap"] and name != "mrn"} == {"overlap": 8}
+    assert {name: row["overlap"] for name, row in rows.items() if row["overlap"] and name != "mrn"} == {"overlap": 7}
+    [today] = harness.evaluate("fitted", data="studies/shared.csv", split="test", plugin="mine.py", home="new")
+    assert today["overlap"] == 7
 
 
-def test_refreshing_leaves_only_the_guess_which_needs_a_choice(cli):
-    before = len(marks())
-    assert "--gold-column" in cli("runs", "refresh", status=2).err
-    assert stale().keys() == {"guessed"}
-    harness.score("guessed.csv", gold="nested_gold.jsonl", gold_column="Description.Caption")
-    assert stale() == {} and len(harness.leaderboard()) == before
+def test_refreshing_clears_every_mark_and_loses_no_row(cli):
+    before = marks().keys()
+    assert "The stale f1_secondary" in cli("runs", "refresh").err
+    assert stale() == {} and marks().keys() == before and len(harness.leaderboard()) == len(before)
     [row] = harness.leaderboard(task="concepts")
     assert row["scores"].keys() == {"f1"}
