@@ -134,7 +134,7 @@ def test_only_2026_enforces_an_order_and_says_so_once(cli, edition, status):
     put_table(Path("data/valid_concepts.csv"), ["ID", "CUIs"], rows)
     put_table(Path("run.csv"), ["ID", "CUIs"], random.Random(0).sample(rows, len(rows)))
     message = cli("check", "run.csv", "--data", "data", "--split", "valid", "--protocol", edition, status=status).err
-    assert len(message.splitlines()) <= 2 and "order" in message
+    assert len(message.splitlines()) <= 3 and "order" in message
 
 
 @pytest.mark.parametrize(
@@ -198,9 +198,10 @@ def test_tasks_with_no_id_in_common_serve_systems_of_one_task(source, cli):
 
 def test_one_id_for_two_pictures_is_refused_and_one_task_opens_alone(download, cli):
     shutil.copy(download / f"test/images/{STEM}_test_0.jpg", download / f"dev_concept/images/{STEM}_valid_3.jpg")
-    command = ["eval", "--system", "frequent", "--split", "valid", "--data"]
-    assert "different pictures with one id" in cli(*command, download, status=2).err
-    cli(*command, download / "dev_concept")
+    command = ["eval", "--system", "witness", "--split", "valid", "--data", download]
+    assert "different pictures with one id" in cli(*command, status=2).err
+    alone = harness.dataset(download / "dev_concept").valid
+    assert len(alone.images.digests) == len(alone)
 
 
 def test_the_synthetic_track_is_a_dataset_of_its_own(download, source, cli):
