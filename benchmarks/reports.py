@@ -118,7 +118,7 @@ def ranking(reports: list[Report]) -> None:
 
 def speed(reports: list[Report]) -> None:
     """A number in each text keeps any reading from being reused."""
-    harness.score_texts(["a"], ["a"], "facts")
+    harness.score_texts([NORMAL_REPORT], [NORMAL_REPORT], "facts")
     for count in (4_000, 16_000):
         texts = [f"{reports[index % len(reports)].text} ({index})" for index in range(2 * count)]
         start = time.process_time()

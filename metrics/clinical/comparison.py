@@ -136,9 +136,13 @@ def _organ_weight(fact: Fact) -> float:
     return _PASSING_ORGAN if fact.status == ABSENT or TISSUE in fact.concept.roots else _ORGAN
 
 
+def _in_regions(reading: Reading) -> list[Fact]:
+    """The anatomy that says which region the image is of."""
+    return [fact for fact in reading.anatomy.values() if not fact.concept.roots.isdisjoint(reading.regions)]
+
+
 def _judge_anatomy(tally: Tally, ours: Reading, theirs: Reading, gold: Sequence[Concept]) -> None:
-    known = [fact for fact in theirs.anatomy.values() if TISSUE not in fact.concept.roots]
-    named = [fact for fact in ours.anatomy.values() if TISSUE not in fact.concept.roots]
+    named, known = _in_regions(ours), _in_regions(theirs)
     from_gold = [] if known else [Fact(each, 0, 0) for each in gold if each.kind == "anatomy"]
     regions = theirs.regions.union(*[fact.concept.roots for fact in from_gold])
     our_organs, their_organs = _Organs(ours), _Organs(theirs)

@@ -105,6 +105,7 @@ def test_each_kind_of_error_is_tied_to_its_own_finding(contradictions, kind, rep
         ("Opacity in the left lung base.", "Right lower lobe calcified granuloma."),
         ("No lymph node enlargement.", "Synovial hypertrophy."),
         ("No large effusion.", "Small effusion."),
+        ("Effusion and edema.", "Pleural effusion and pulmonary edema."),
         ("No new consolidation.", "Persistent consolidation."),
         ("No acute cardiopulmonary abnormality.", "Cardiomegaly. Tortuous aorta. Emphysema."),
         ("No left pneumothorax.", "Right pneumothorax."),
@@ -147,7 +148,7 @@ def triples():
 
 def test_a_rewording_beats_a_wrong_copy_in_the_model_labelled_report_triples(score):
     right = [score(free, report) > score(wrong, report) for report, wrong, free in triples()]
-    assert len(right) == 60 and sum(right) >= 58
+    assert len(right) == 60 and sum(right) >= 59
 
 
 def test_wrapping_and_capitals_change_nothing(score):
