@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import combinations
 from typing import NamedTuple
 
-from ...boards.analysis.breakdowns import Group, by_frequency, by_modality
+from ...boards.analysis.breakdowns import Group, by_frequency, scores_by_modality
 from ...boards.analysis.sweeps import Sweep, sweeps_of
 from ...boards.model import Row
 from ...boards.statistics.entries import Pair
@@ -33,7 +33,8 @@ class Breakdown:
         self.modalities: list[Group] = []
         self.frequencies: list[Group] = []
         if self.top and board.metric and context.concepts:
-            self.modalities = by_modality(self._uncertainty.values(self.top, board.metric), context.concepts)
+            entries = [self._uncertainty.entry(row, board.metric) for row in self.top]
+            self.modalities = scores_by_modality(entries, context.concepts)
             if board.task == "concepts":
                 counts = context.training_counts or Counter(cui for each in context.concepts for cui in each)
                 self.frequencies = by_frequency(self.top, context.concepts, counts)
