@@ -4,8 +4,6 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from ..model import Row
 from ..statistics.entries import Entry
 
@@ -29,19 +27,6 @@ class Group:
     size: int
     values: list[float | None]
     """One a run."""
-
-
-def by_modality(per_image: np.ndarray, concepts: Sequence[Sequence[str]]) -> list[Group]:
-    """Each run's mean over the images of a modality. An image with several counts in each of them."""
-    members = {name: np.array([cui in each for each in concepts]) for cui, name in MODALITIES.items()}
-    members["other"] = ~np.any(list(members.values()), axis=0)
-    if members["other"].all():
-        return []
-    return [
-        Group(name, int(chosen.sum()), [_mean(values[chosen]) for values in per_image])
-        for name, chosen in members.items()
-        if chosen.any()
-    ]
 
 
 def scores_by_modality(entries: Sequence[Entry], concepts: Sequence[Sequence[str]]) -> list[Group]:
@@ -72,8 +57,3 @@ def by_frequency(rows: Sequence[Row], gold: Sequence[Sequence[str]], counts: Cou
         for group in groups:
             group.values.append(2 * right[group.name] / (predicted[group.name] + len(row.seeds) * in_gold[group.name]))
     return groups
-
-
-def _mean(values: np.ndarray) -> float | None:
-    present = values[~np.isnan(values)]
-    return float(present.mean()) if len(present) else None
