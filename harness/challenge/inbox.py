@@ -149,7 +149,7 @@ def _digest_of(path: Path, listed: os.stat_result, challenge: Challenge) -> str 
 
 def _read_ledger(folder: Path) -> Ledger:
     def build(arrivals: list[dict[str, Any]], **others: Any) -> Ledger:
-        return Ledger([Arrival(**each | {"team": folder.name}) for each in arrivals], **others)
+        return Ledger([replace(Arrival(**each), team=folder.name) for each in arrivals], **others)
 
     return read_record(folder / _LEDGER, build) or Ledger([], {})
 

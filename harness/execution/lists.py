@@ -128,7 +128,7 @@ def _metric_set(settings: Settings, classes: Sequence[type]) -> MetricSet:
     return MetricSet(registry, memory, settings, settings.protocol or "clef2024", Device(settings.device))
 
 
-def _totals(scorer: Scorer, candidates: list[Label]) -> dict[str, float]:
+def _totals(scorer: Scorer, candidates: Sequence[Label]) -> dict[str, float]:
     for name, reason in scorer.unavailable.items():
         warn(f"{name} is left out. {reason}")
     if not scorer.metrics:

@@ -50,7 +50,8 @@ class LoadedModels:
         if not checkpoints:
             yield metric
             return
-        model = _models[key] = _models.pop(key, None) or _Model(checkpoints, sum(map(_size_of, checkpoints)))
+        model = _models.pop(key) if key in _models else _Model(checkpoints, sum(map(_size_of, checkpoints)))
+        _models[key] = model
         if model.user is not self and model.gold != gold():
             # A plug-in may remember the references in an attribute, as an instance serves only one command.
             model.attributes = {}

@@ -70,7 +70,7 @@ class MetricSet:
         device: Callable[[], str],
     ) -> None:
         self.protocol = registry.get("protocol", protocol)
-        self._registry, self._workspace, self._settings, self._device = registry, workspace, settings, device
+        self._registry, self.workspace, self._settings, self._device = registry, workspace, settings, device
         self._ready: dict[str, ReadyMetric] = {}
         self._shared: dict[Any, Any] = {}
         self._models = LoadedModels(settings.keep_models)
@@ -95,7 +95,7 @@ class MetricSet:
             given[cls.option_after_colon] = argument
         options = validate_options(cls.Options, given, name)
         with blame(cls, "__init__"):
-            metric = bind(cls, options, self._workspace.cache, self._device)
+            metric = bind(cls, options, self.workspace.cache, self._device)
         metric.shared = self._shared
         return metric
 
@@ -187,12 +187,12 @@ class MetricSet:
         return self._ready[name]
 
     def _checkpoint_digest(self, name: str, download: bool) -> str:
-        whole = Pins(self._workspace).keeps_whole(name)
-        return checkpoint_digest(name, self._workspace.fingerprints, download, whole=whole)
+        whole = Pins(self.workspace).keeps_whole(name)
+        return checkpoint_digest(name, self.workspace.fingerprints, download, whole=whole)
 
     def compute(self, ready: ReadyMetric, candidates: Sequence[Label], references: Split) -> Scores:
         """Run one metric in this process. `Scorer` calls it, and is the way to score predictions."""
-        key = ready.code, self._settings.device, self._workspace.root, type(self._workspace.cache)
+        key = ready.code, self._settings.device, self.workspace.root, type(self.workspace.cache).__name__
         gold = partial(field_digest, references, ready.metric.task)
         with self._models.using(ready.metric, key, gold) as metric, blame(type(metric), "score"):
             result = metric.score(candidates, references)

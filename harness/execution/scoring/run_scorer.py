@@ -28,7 +28,7 @@ class RunScorer:
         self, metric_set: MetricSet, dataset: Dataset, split: Split, task: str, settings: Settings, compute: Compute
     ) -> None:
         self._dataset, self._split, self._task = dataset, split, task
-        self._metric_set, self._settings, self._workspace = metric_set, settings, dataset.workspace
+        self._metric_set, self._settings, self._workspace = metric_set, settings, metric_set.workspace
         self._scorer = Scorer(metric_set, task, split, compute)
         self.metrics, self.unavailable = self._scorer.metrics, self._scorer.unavailable
         self._last_notes: dict[str, list[str]] = {}
