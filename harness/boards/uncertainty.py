@@ -18,8 +18,6 @@ from .statistics.place import Place
 
 # numpy is imported only where something is computed, since it would double the time of a remembered board.
 if TYPE_CHECKING:
-    import numpy as np
-
     from ..plugins.metric import Scores
     from ..plugins.pooling import Matrix
     from .statistics.entries import Entry
@@ -59,12 +57,6 @@ class Uncertainty:
         """The row's stored scores, of the seeds that have the metric."""
         seeds = row.scored(metric)
         return entry_of(seeds, [self._scores(seed.run, seed.evaluation.scores[metric]) for seed in seeds])
-
-    def values(self, rows: Sequence[Row], metric: str) -> "np.ndarray":
-        """The per-image scores as (rows, images), averaged over each row's seeds."""
-        import numpy as np
-
-        return np.stack([self.entry(row, metric).per_image for row in rows])
 
     def rank(self, rows: Sequence[Row], metric: str, tie_groups: bool = False) -> dict[Row, Place]:
         """Each row's place, the best first. Those without the metric follow, and then those that are set apart."""
