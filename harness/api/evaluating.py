@@ -93,7 +93,8 @@ def evaluate(
 
     Your random state, threads, precision settings and models' modes are left as they were.
     """
-    request = _system_request(**{word: value for word, value in locals().items() if word != "options"}, **options)
+    keywords: dict[str, Any] = {word: value for word, value in locals().items() if word != "options"} | options
+    request = _system_request(**keywords)
     out = None if per_image is None else Path(per_image).expanduser()
 
     def work(job: Job) -> list[Outcome]:

@@ -48,6 +48,7 @@ def _root(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    """Run a command, and turn an error that is no fault of the code into a message and an exit status."""
     # Python's last search for garbage among torch's and transformers' objects would take about a second.
     atexit.register(gc.freeze)
     for stream in (sys.stdout, sys.stderr):

@@ -56,8 +56,10 @@ def given_flags(context: Context, *but: str) -> dict[str, Any]:
 
 
 def format_option(names: str) -> object:
+    """`--format`, for a command that writes these formats."""
     return Option("--format", metavar="NAME", help=f"{names}. Default: by --out's suffix, else table.")
 
 
 def count_option(flag: str, help: str, least: int = 1, most: int | None = None) -> object:
+    """A flag that takes a whole number within bounds."""
     return Option(flag, metavar="N", min=least, max=most, help=help)

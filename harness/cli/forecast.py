@@ -8,6 +8,7 @@ from .output import print_json, print_wrapped
 
 
 def print_steps(steps: Sequence[dict[str, Any]], as_json: bool) -> None:
+    """A line for each model and run, and then one for each download."""
     if as_json:
         print_json(steps)
         return

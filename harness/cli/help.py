@@ -16,6 +16,8 @@ JOBS = {
 
 
 class ByJob(TyperGroup):
+    """The list of commands, under the headings of `JOBS`."""
+
     def format_commands(self, context: Any, formatter: Any) -> None:
         width = max(map(len, self.commands))
         for job, names in JOBS.items():
@@ -27,6 +29,8 @@ class ByJob(TyperGroup):
 
 
 class WithSystemOptions(TyperCommand):
+    """A command whose help ends with the options of the system that `--system` names."""
+
     def parse_args(self, context: Any, args: list[str]) -> list[str]:
         # --help ends the command before any other flag is read.
         context.meta["words"] = [part for word in args for part in (word.split("=", 1) if word[:2] == "--" else [word])]

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 
 def open_registry(plugin: list[str] | None) -> "Registry":
+    """The registry with these files' plug-ins and harness.toml's."""
     from ..execution.planning.stored import Stored
     from ..execution.settings import load_settings
     from ..plugins.registry import Registry
@@ -19,6 +20,7 @@ def open_registry(plugin: list[str] | None) -> "Registry":
 
 
 def describe(cls: "type[Part] | type[Metric]") -> dict[str, Any]:
+    """A plug-in's name, task, summary and options, as `--json` prints them."""
     from ..plugins.base import summary
 
     options = {}

@@ -48,6 +48,7 @@ def summaries(outcomes: Iterable[Outcome]) -> list[dict[str, Any]]:
 
 
 def needs_images(node: Node) -> bool:
+    """Whether any of its parts looks at the pictures."""
     return any(part.cls.needs_images for part in node.lineage)
 
 
@@ -123,7 +124,7 @@ class Job:
         """All that the job reads to make these runs, as far as is known, so that no output takes its place."""
         parts = [part for node in nodes for part in node.lineage]
         named = [path for part in parts for path in (*part.checkpoint_names, *part.sources)]
-        opened = [path for part in parts for path in (*part.fit_inputs.paths, *part.predict_inputs.paths)]
+        opened = [file.path for part in parts for file in (*part.fit_inputs.files, *part.predict_inputs.files)]
         return [self.dataset, *self.registry.files, *named, *opened]
 
     def choose_default_split(self, nodes: Iterable[Node]) -> None:
@@ -161,6 +162,7 @@ class Job:
         return self.registry.get("metric", name.partition(":")[0]).task
 
     def metric_set_of(self, task: str) -> MetricSet:
+        """The metrics of the protocol that scores this task."""
         return self.metric_set(self.settings.protocol or self.dataset.protocol(self.split(task)))
 
     def metric_set(self, protocol: str) -> MetricSet:
@@ -171,10 +173,12 @@ class Job:
         return self._metric_sets[protocol]
 
     def release_metrics(self) -> None:
+        """Free the metrics' models."""
         for metric_set in self._metric_sets.values():
             metric_set.release()
 
     def run_scorer(self, task: str) -> RunScorer:
+        """What scores this task's runs. Making it finds out whether the metrics can run."""
         if task not in self._run_scorers:
             split = self.split(task)
             metric_set = self.metric_set_of(task)

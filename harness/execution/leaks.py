@@ -20,8 +20,8 @@ def trained_elsewhere(node: Node) -> Node | None:
 
 
 def _brings_weights(part: Node) -> bool:
-    cls, named = part.cls, [getattr(part.options, name, None) for name in _OWN_WEIGHTS]
-    named = [name for name in named if name and isinstance(name, str | Path)]
+    cls, values = part.cls, [getattr(part.options, name, None) for name in _OWN_WEIGHTS]
+    named = [value for value in values if value and isinstance(value, str | Path)]
     if is_built_in(cls):
         return bool(named)
     if any(Path(name).expanduser().exists() for name in named):
@@ -32,6 +32,7 @@ def _brings_weights(part: Node) -> bool:
 
 
 def stored_runs_in(node: Node) -> list[RunRecord]:
+    """The stored runs that stand in for some of its parts."""
     return [run for part in node.lineage if part.stored for run in part.stored.runs]
 
 

@@ -73,6 +73,7 @@ def threads() -> int | None:
 
 
 def describe_machine(device: str | None) -> dict[str, Any]:
+    """The versions, commit, hardware and threads that a run records."""
     hardware = f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores"
     if device and device.startswith("cuda"):
         hardware += f", {sys.modules['torch'].cuda.get_device_name(device)}"

@@ -1,5 +1,6 @@
 """Finding the stored run of a planned system, and storing a new one."""
 
+import os
 from functools import cached_property
 from typing import Any
 
@@ -90,7 +91,8 @@ class PlannedRun:
         """The fields of the record that may change while the run stays the same."""
         job, node = self._job, self.node
         stages = [stage for part in node.lineage for stage in (part.fit_inputs, part.predict_inputs)]
-        read = {path: sha for stage in stages for path, sha in stage.read_files.items()}
+        files = [file for stage in stages for file in stage.files if file.access == "read" and file.digest]
+        read = {os.path.abspath(file.path): file.digest for file in files}
         # A later step overwrites the weights of an earlier one, which does not make that one out of date.
         is_watched = job.settings.step is None and len(read) <= _MOST_WATCHED_FILES
         return {

@@ -48,6 +48,7 @@ class Plugin:
 
 
 def bind(cls: type[P], options: typed.Options, cache: Cache, device: Callable[[], str]) -> P:
+    """A new instance, with all that a plug-in may use."""
     plugin = cls()
     plugin.options, plugin.cache, plugin._device = options, cache, device
     return plugin

@@ -18,10 +18,12 @@ _LIBRARIES = [Path(sysconfig.get_path(name)).resolve() for name in ("stdlib", "p
 
 
 def is_library(path: Path) -> bool:
+    """Whether the file belongs to Python or to an installed package."""
     return "site-packages" in path.parts or any(path.is_relative_to(folder) for folder in _LIBRARIES)
 
 
 def file_of(cls: type) -> Path | None:
+    """The file that a class is written in. None for one that was typed into a notebook."""
     try:
         path = Path(inspect.getfile(cls))
     except (TypeError, OSError):

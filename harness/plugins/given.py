@@ -58,6 +58,7 @@ class Given:
 
 
 def given_of(cls: type) -> Given | None:
+    """The object that the class was made for. None for an ordinary plug-in."""
     return vars(cls).get("_given")
 
 
@@ -95,6 +96,7 @@ class FunctionSystem(System):
 
     @classmethod
     def call(cls, images: Images, function: Callable[[Batch], Any] | None = None) -> Any:
+        """What the user's function, or `function` in its place, returns for these images."""
         batch = Batch(images)
         try:
             results = (function or cls._given.source)(batch)
@@ -114,7 +116,7 @@ class PipelineSystem(FunctionSystem):
 
     task = "captions"
 
-    class Options(BaseOptions):  # type: ignore[override]
+    class Options(BaseOptions):
         prompt: str | None = None
         """What a chat model is asked, or what another model's caption continues."""
 

@@ -1,4 +1,4 @@
-"""Checking what a system's `predict` returned."""
+"""Checking what a system's `predict`, or a user's function, returned."""
 
 import math
 from collections.abc import Callable, Iterable, Mapping

@@ -37,6 +37,7 @@ class Worker:
         self._images: dict[str, Images] = {}
 
     def run(self, action: str, *arguments: Any) -> Any:
+        """Predict or score. An error is returned and not raised, so that Ray does not wrap it."""
         try:
             if not Path(str(self._settings.home)).is_dir():
                 raise InputError(f"A worker cannot see {self._settings.home}. Put HARNESS_HOME on shared storage.")

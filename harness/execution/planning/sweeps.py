@@ -22,6 +22,7 @@ Variant = tuple[object, Choice]
 
 
 def expand(planner: Planner, expression: str, options: Mapping[str, object]) -> list[Node]:
+    """Each system of a sweep."""
     return list(combinations(planner, expression, options))
 
 

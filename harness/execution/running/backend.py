@@ -17,6 +17,8 @@ BatchResult = tuple[list[list[Prediction]], float]
 
 
 class Backend(Protocol):
+    """Where a job's batches are predicted and its separable metrics computed."""
+
     device: str | None
     """What the workers computed on, for a run's record. None for this process's own device."""
 
@@ -29,6 +31,8 @@ class Backend(Protocol):
 
 
 class InProcess:
+    """The backend without workers."""
+
     device: str | None = None
 
     def __init__(self, run_batch: Callable[[list[Node], Images], BatchResult]) -> None:

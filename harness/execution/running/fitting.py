@@ -66,6 +66,7 @@ class PartFitter(ABC):
         return FittedModel(self.workspace, node.model_name) if node.model_name else None
 
     def is_fitted(self, node: Node) -> bool:
+        """Whether its model is stored and whole, or it needs none."""
         model = self.model_of(node)
         if node.key not in self._fitted and (model is None or model.is_complete()):
             self._fitted.add(node.key)

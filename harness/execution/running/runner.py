@@ -118,6 +118,7 @@ class PartRunner(PartFitter):
         return [[self.saved(node, images).by_id[image_id] for image_id in images.ids] for node in nodes]
 
     def batch_size(self, node: Node) -> int:
+        """The user's or the class's, or less once the GPU has run out of memory."""
         return self._batch_limits.get(node.key) or self.planner.settings.batch_size or node.cls.batch_size
 
     def _missing(self, group: list[Node], images: Images) -> list[Batch]:

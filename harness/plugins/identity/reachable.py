@@ -41,6 +41,7 @@ def is_array(value: object) -> bool:
 
 
 def is_network(value: object) -> bool:
+    """Whether it is a torch module."""
     torch = sys.modules.get("torch")
     return bool(torch) and isinstance(value, torch.nn.Module)  # type: ignore[union-attr]
 
@@ -200,7 +201,7 @@ _WRITABLE = (list, str, PurePath)
 
 @lru_cache(maxsize=4096)
 def _words_of(code: CodeType) -> _Words:
-    names, literals, imported, read = set(), set(), set(), set()
+    names, literals, imported, read = set[str](), set[str](), set[str](), set[str]()
     for each in nested_code(code):
         steps = [step for step in dis.get_instructions(each) if step.opname.startswith(("LOAD_", "IMPORT_"))]
         steps = [step for step in steps if step.argval != "open" and step.opname != "LOAD_CLOSURE"]

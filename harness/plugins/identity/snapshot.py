@@ -26,6 +26,8 @@ _FOLDER_DEPTH = 4
 
 @dataclass
 class Snapshot:
+    """The values that some code can reach, at one moment."""
+
     digests: dict[str, str] = field(default_factory=dict)
     """By variable, the digest of all that it holds."""
     arrays: dict[str, set[bytes]] = field(default_factory=lambda: defaultdict(set))
@@ -95,7 +97,7 @@ def _array_digest(array: Any) -> bytes:
                 return form
             dense = array.dequantize() if array.is_quantized else array.detach().to_dense()
             array = dense.cpu().contiguous().reshape(-1).view(sys.modules["torch"].uint8).numpy()
-        return form + hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8)).digest()
+        return form + hashlib.sha256(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data).digest()
     except (RuntimeError, TypeError, ValueError):
         # What cannot be read cannot be vouched for.
         return uuid.uuid4().bytes

@@ -24,6 +24,7 @@ class Mentions(NamedTuple):
 
 
 def mentions_in(path: Path) -> Mentions:
+    """What a file imports from the harness, and the names that it uses."""
     source = path.read_bytes()
     imported = [
         each
@@ -66,6 +67,7 @@ def forget_edited_modules() -> None:
 
 
 def with_imports(paths: list[Path]) -> set[Path]:
+    """These files, and the local modules that they import at any depth."""
     found: set[Path] = set()
     while paths:
         path = paths.pop()
