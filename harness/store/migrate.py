@@ -150,8 +150,10 @@ class _Migration:
         return run
 
     def _marked_evaluations(self, folder: Path) -> list[Evaluation]:
-        evaluations = _evaluations_in(folder)
-        run = Run(folder, _record_of(read_json(folder / "run.json")), evaluations)
+        record, evaluations = _record_of(read_json(folder / "run.json")), _evaluations_in(folder)
+        if record.format > FORMAT:
+            raise ValueError("the run is a later release's")
+        run = Run(folder, record, evaluations)
         for evaluation in evaluations:
             self._faults.mark(run, evaluation)
         return evaluations

@@ -64,7 +64,16 @@ def test_rows_that_may_have_learned_from_their_split_are_marked(cli):
 
 def test_refreshing_clears_every_mark_and_loses_no_row(cli):
     before = marks().keys()
-    assert "The stale f1_secondary" in cli("runs", "refresh").err
+    cli("runs", "refresh")
     assert stale() == {} and marks().keys() == before and len(harness.leaderboard()) == len(before)
     [row] = harness.leaderboard(task="concepts")
     assert row["scores"].keys() == {"f1"}
+
+
+def test_scoring_the_stored_run_again_clears_its_mark(cli):
+    ids = {row["label"]: row["run"] for row in harness.leaderboard()}
+    said = cli("score", ids["secondary"], "--gold", "concepts_gold.csv", "--metrics", "f1").err
+    cli("score", ids["patients"], "--gold", "patients_gold.csv")
+    cli("score", ids["guessed"], "--gold", "nested_gold.jsonl", "--gold-column", "Description.Caption")
+    assert "The stale f1_secondary" in said and stale().keys() == REASONS.keys() - {"secondary", "patients", "guessed"}
+    assert {row["label"]: row["run"] for row in harness.leaderboard()} == ids
