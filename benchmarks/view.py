@@ -92,10 +92,11 @@ def measure(runs: int, images: int, with_errors: bool) -> dict[str, tuple[float,
             try:
                 port, token = re.search(r":(\d+)/\?token=(\w+)", server.stdout.readline()).groups()
                 viewer = Viewer(int(port), token)
-                viewer.page("/")
+                viewer.request(viewer.address("/"))
                 figures["from the command to the first page"] = time.perf_counter() - started, processor_seconds()
+                step("and then until its tests show", lambda: viewer.page("/"))
                 step("sort by another metric", lambda: viewer.request(viewer.address("/", metric="cider")))
-                step("and then until its tests show", lambda: viewer.page("/", metric="cider"))
+                step("and then until the new tests show", lambda: viewer.page("/", metric="cider"))
                 step("open the images", images_with())
                 step("order by score", images_with(order="worst"))
                 step("order by gap", images_with(order="gap"))

@@ -7,7 +7,6 @@ from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 Advance = Callable[[int], None]
-_PATIENCE_SECONDS = 0.25
 
 
 class Task(Generic[T]):
@@ -45,6 +44,6 @@ def require_finished(tasks: Sequence[Task[Any]]) -> None:
         raise Unfinished(tasks)
 
 
-def wait_a_moment(tasks: Sequence[Task[Any]]) -> None:
+def wait_a_moment(tasks: Sequence[Task[Any]], seconds: float = 0.25) -> None:
     """Long enough for a small split, which then shows no progress bar."""
-    wait([task.future for task in tasks], _PATIENCE_SECONDS)
+    wait([task.future for task in tasks], seconds)

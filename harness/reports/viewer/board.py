@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from ...boards.analysis.standing import commands_of
 from ...boards.model import Row
-from ...boards.statistics.place import Place
 from ...boards.uncertainty import Uncertainty
 from ..pages.table import SortableColumn, Table
 from .address import Address
@@ -18,12 +17,11 @@ class BoardPage:
 
     def __init__(self, library: Library, address: Address) -> None:
         key, metric = address.get("board"), address.get("metric")
-        board = library.ranked_soon(key, metric) if metric else library.ranked(key)
-        self.is_testing = board is None
+        # A click on a metric should be answered at once, while a board that is just opened may take a second.
+        ranked = library.ranked_soon(key, metric, seconds=0.25 if metric else 1)
+        self.is_testing = ranked is None
         """Whether the rows are only sorted so far, and their ranks and tests are still to come."""
-        if board is None:
-            usual = library.opened(key).examples.board
-            board = replace(usual, metric=metric, rows=[replace(row, place=Place()) for row in usual.rows])
+        board = ranked or library.unranked(key, metric)
         self.choice = Choice(board, address)
         self.table = Table(board, Uncertainty(library.workspace))
         self.table.sort(address.get("sort") or self.table.sorted_by, reverse=bool(address.get("reverse")))

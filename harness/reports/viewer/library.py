@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 
 from ...boards.model import Board
 from ...boards.ranking import build_boards, marked_boards
@@ -14,6 +15,7 @@ from .background import Task, wait_a_moment
 from .filters import Filters
 
 _BOARDS_KEPT = 3
+_GONE = "This board is no longer in the workspace, or none of its runs can be read. Choose another."
 
 
 def key_of(board: Board) -> str:
@@ -52,21 +54,30 @@ class Library:
         """The key of the board that was last added to."""
         return max(self.boards, key=lambda key: max(row.evaluation.time for row in self.boards[key].rows))
 
-    def ranked(self, key: str, metric: str | None = None) -> Board:
-        """As `harness leaderboard --sort METRIC` would print it now, with marks that are up to date."""
-        if board := self.boards.get(key):
-            sort = metric if metric in board.measured else None
-            alike = build_boards(self.workspace, split=board.split, task=board.task, protocol=board.protocol, sort=sort)
-            for ranked in alike:
-                if key_of(ranked) == key:
-                    return ranked
-        raise InputError("This board is no longer in the workspace, or none of its runs can be read. Choose another.")
+    def unranked(self, key: str, metric: str) -> Board:
+        """In the order of `metric`, or else of the protocol's first, but without ranks, intervals and tests."""
+        if (board := self.boards.get(key)) is None:
+            raise InputError(_GONE)
+        by = metric if metric in board.measured else next(iter(board.measured), None)
+        rows = sorted(board.rows, key=lambda row: (row.apart, not row.scored(by), -(row.merit(by) or 0), row.label))
+        return replace(board, metric=by, rows=rows)
 
-    def ranked_soon(self, key: str, metric: str) -> Board | None:
-        """`ranked`, or None while the tests are still at work in the background."""
+    def ranked(self, key: str, metric: str = "") -> Board:
+        """As `harness leaderboard --sort METRIC` would print it now, with marks that are up to date."""
+        board = self.unranked(key, metric)
+        sort = metric if metric in board.measured else None
+        for each in build_boards(
+            self.workspace, split=board.split, task=board.task, protocol=board.protocol, sort=sort
+        ):
+            if key_of(each) == key:
+                return each
+        raise InputError(_GONE)
+
+    def ranked_soon(self, key: str, metric: str, seconds: float) -> Board | None:
+        """`ranked`, or None if the tests take longer than that. They then go on in the background."""
         if (key, metric) not in self._ranking:
             self._ranking[key, metric] = Task(lambda _: self.ranked(key, metric))
-        wait_a_moment([task := self._ranking[key, metric]])
+        wait_a_moment([task := self._ranking[key, metric]], seconds)
         return self._ranking.pop((key, metric)).future.result() if task.future.done() else None
 
     def opened(self, key: str) -> Filters:

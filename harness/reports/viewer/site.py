@@ -80,10 +80,12 @@ class Site:
         return render(template, address=address, library=self.library, tabs=TABS, **values)
 
     def _board(self, address: Address) -> str:
-        page, filters = BoardPage(self.library, address), self.library.opened(address.get("board"))
+        page = BoardPage(self.library, address)
         html = self._render("view_board.html", page.choice.address, table=page.table, choice=page.choice, live=page)
-        # What the Images page needs is read while the user looks at the board.
-        Task(lambda _: (filters.facets, self._readings.reader))
+        if not page.is_testing:
+            # What the Images page needs is read while the user looks at the board.
+            filters = self.library.opened(address.get("board"))
+            Task(lambda _: (filters.facets, self._readings.reader))
         return html
 
     def _images(self, address: Address) -> str:
