@@ -45,7 +45,7 @@ class ScoresFile:
     def caption_columns(self) -> list[str]:
         """Those that may repeat the captions that were scored."""
         named = [name for name in self._cells if role_of(name) == "prediction" or plain_name(name) == "report"]
-        return [name for name in named if name not in self._values and not self._may_be_a_score(name)]
+        return [name for name in named if any(self._cells[name]) and not self._may_be_a_score(name)]
 
     def _directions(self, higher: Sequence[str], lower: Sequence[str]) -> dict[str, bool]:
         """Of the columns that are imported: those that the user names, and those of the metrics that we know."""
