@@ -77,14 +77,14 @@ def _make_again(runs: list[Run], flags: dict[str, Any], machine: dict[str, Any])
 
 
 def _evaluate(job: Job, runs: list[Run]) -> list[Outcome]:
-    nodes: dict[Node, None] = {}
+    nodes: dict[Node, str | None] = {}
     failures = []
     for run in sorted(runs, key=lambda run: run.record.repeat):
         try:
             node = job.planner.resolve(run.record.label, repeat=run.record.repeat)
             if node.identity[:16] != run.record.identity:
                 node = job.planner.resolve(whole_expression(run.record), repeat=run.record.repeat)
-            nodes[node] = None
+            nodes[node] = run.record.name
         except HarnessError as error:
             failures.append(_failure(run, error))
     return [*evaluate(job, nodes, keep_going=True).values(), *failures]

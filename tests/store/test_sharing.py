@@ -117,7 +117,9 @@ def test_nothing_is_replaced_and_missing_scores_are_added(cli, exported, move_to
     before = contents("home")
     assert cli("import", archive).out.count("already here") == 2 and contents("home") == before
     move_to("elsewhere")
-    [own] = harness.evaluate("frequent", data=squares, protocol="quick", metrics="f1_secondary", name="mine")
+    [own] = harness.evaluate(
+        "frequent", data=squares, protocol="quick", metrics="f1_secondary", set=["f1_secondary.gold=main"], name="mine"
+    )
     assert "already here; added f1" in cli("import", archive).out
     [row] = harness.leaderboard()
     assert row["name"] == "mine" and row["scores"] == own["scores"] | run["scores"]

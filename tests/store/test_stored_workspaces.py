@@ -40,7 +40,7 @@ def test_its_runs_are_ranked_compared_shown_and_submitted(stored, cli):
 def test_its_run_its_model_and_its_dev_split_are_reused(stored, cli):
     again = cli("eval", "--system", "by_shade", "--json")
     assert again.json[0]["run"] in [row["run"] for row in stored]
-    tagged = next(row for row in harness.leaderboard() if row["system"] == "frequent")
+    tagged = next(row for row in harness.leaderboard() if row["task"] == "concepts")
     assert harness.evaluate(tagged["label"])[0]["run"] == tagged["run"]
     new = cli("eval", "--system", "by_shade", "--split", "test", "--json")
     assert new.json[0]["scores"]["rouge1"] == 1 and "Fitting" not in again.err + new.err
