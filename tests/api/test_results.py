@@ -61,3 +61,11 @@ def test_many_predictions_embed_few_images_and_each_row_gives_its_own(squares):
 def test_a_list_of_several_runs_is_no_run(squares):
     with pytest.raises(harness.InputError, match=r"runs\[0\]"):
         harness.predictions(harness.evaluate("frequent", k=[1, 2]))
+
+
+def test_a_run_is_found_by_the_options_that_were_typed_whatever_the_settings_add(small_systems):
+    few, many = harness.evaluate("knn", k=[3, 5])
+    assert "cnn_ffnn" in few["label"]
+    assert harness.compare("knn(k=3)", "knn(k=5)") == harness.compare(few, many)
+    with pytest.raises(harness.InputError, match="no run"):
+        harness.predictions("knn(k=4)")
