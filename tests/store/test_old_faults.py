@@ -63,6 +63,8 @@ def test_rows_that_may_have_learned_from_their_split_are_marked(cli):
 
 
 def test_refreshing_clears_every_mark_and_loses_no_row(cli):
+    # Once MRN counts as the patient, that table is the one of `clean`, and the two would be one run.
+    cli("runs", "remove", "clean")
     before = marks().keys()
     cli("runs", "refresh")
     assert stale() == {} and marks().keys() == before and len(harness.leaderboard()) == len(before)
