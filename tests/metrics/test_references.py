@@ -11,6 +11,7 @@ from rouge_score.rouge_scorer import RougeScorer
 
 import harness
 from harness.data.dataset import open_dataset
+from harness.metrics.lexical import bleu
 from harness.store.workspace import Workspace
 
 CANDIDATES = [f"lung {text}" for text in synthetic_captions(1, 20)]
@@ -79,3 +80,10 @@ def test_labels_that_are_not_cuis_have_an_f1_and_no_secondary_one():
     found = score_split([["cardiomegaly"], [], many], gold, "f1")
     assert found["f1"].per_image == [2 / 3, 1, 1] and not found["f1"].notes
     assert "the gold's own labels" in score_split([["C0018800"], [], []], gold, "f1")["f1"].notes[0]
+
+
+def test_bleu_is_the_same_whatever_the_blocks_that_it_is_counted_in(monkeypatch):
+    whole = score_split(CANDIDATES, REFERENCES, "bleu4")["bleu4"]
+    bleu._counts.cache_clear()
+    monkeypatch.setattr(bleu, "_IMAGES_A_BLOCK", 3)
+    assert len(CANDIDATES) > 3 and score_split(CANDIDATES, REFERENCES, "bleu4")["bleu4"] == whole
