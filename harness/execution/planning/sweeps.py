@@ -21,11 +21,6 @@ Variant = tuple[object, Choice]
 """An option's value, with the swept options that led to it."""
 
 
-def expand(planner: Planner, expression: str, options: Mapping[str, object]) -> list[Node]:
-    """Each system of a sweep."""
-    return list(combinations(planner, expression, options))
-
-
 def combinations(planner: Planner, expression: str, options: Mapping[str, object]) -> dict[Node, Choice]:
     """Each system of a sweep, with its values of the swept options.
 
