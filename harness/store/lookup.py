@@ -4,6 +4,7 @@ import difflib
 import re
 
 from ..errors import InputError
+from ..plugins.expression import parse, render
 from .runs import Run, RunRecord, current_evaluations, list_runs, read_run
 from .workspace import Workspace
 
@@ -143,7 +144,20 @@ def _labelled(runs: list[Run], name: str, split: str | None) -> list[Run]:
         for called in (display_label, lambda record: record.label, lambda record: record.system):
             if found := [run for run in candidates if called(run.record).replace(" ", "") == name.replace(" ", "")]:
                 return found
+        if found := [run for run in candidates if _has_options(run.record, name)]:
+            return found
     return []
+
+
+def _has_options(record: RunRecord, name: str) -> bool:
+    """Whether `name` is its system with some of its options. A label also spells out those of harness.toml."""
+    try:
+        call = parse(name)
+    except InputError:
+        return False
+    stated = call.keywords.items()
+    are_equal = (key in record.options and render(record.options[key]) == render(value) for key, value in stated)
+    return call.name == record.system and not call.positional and all(are_equal)
 
 
 def live_runs(runs: list[Run]) -> list[Run]:
