@@ -22,6 +22,8 @@ LITERAL = ""
 """In place of a variable's name, for a string that is written in the code or given as an option."""
 
 PLAIN = (str, bytes, bytearray, int, float, complex, type(None), PurePath)
+_MODES = ("training", "kernels_mode")
+"""The attributes that `train()` and `eval()` set, in torch and in transformers."""
 _WRITING = {"append", "extend", "write_text", "write_bytes", "a", "ab", "w", "wb"}
 
 
@@ -157,7 +159,7 @@ class Walk:
             return []
         if is_network(value):
             # Whether it is in training mode says nothing about what it has learned.
-            attributes = [each for name, each in vars(value).items() if name != "training"]
+            attributes = [each for name, each in vars(value).items() if not name.endswith(_MODES)]
             return [type(value), *attributes, *value.parameters(), *value.buffers()] if self._thorough else []
         if self._thorough:
             # What pickle would store also covers native objects, such as a DataFrame's columns or a booster's trees.
