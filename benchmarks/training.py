@@ -7,7 +7,7 @@ of its own, and they take turns on the same batches. The share is of the best fl
 measures. For training it counts only the language model's products for real tokens. The synthesizer's inputs are
 simulated from DATA's captions.
 
-`--onednn` trains as on an AMD processor. To try that on an Intel one, MKL_ENABLE_INSTRUCTIONS=AVX2 slows the default.
+`--onednn` works as on an AMD processor. To try that on an Intel one, MKL_ENABLE_INSTRUCTIONS=AVX2 slows the default.
 """
 
 import argparse
@@ -155,9 +155,9 @@ def serve(name: str, data: Path, with_onednn: bool) -> None:
     torch.set_num_threads(1)
     torch.manual_seed(0)
     if with_onednn:
-        from harness.toolkit.training import products
+        from harness.toolkit import packing
 
-        products.default_products_are_slow = lambda: True  # type: ignore[assignment]
+        packing.default_products_are_slow = lambda: True  # type: ignore[assignment]
     with tempfile.TemporaryDirectory() as scratch:
         trainings = {"captioner": captioner, "synthesizer": synthesizer}
         step = trainings.get(name, encoder)(data, Path(scratch), *ENCODERS.get(name, ()))  # type: ignore[operator]

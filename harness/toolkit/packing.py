@@ -5,6 +5,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -41,6 +42,16 @@ def can_pack(dtype: torch.dtype = torch.float32) -> bool:
         return torch.allclose(ours, inputs.float() @ weight.float().T + bias, *_TOLERANCES[dtype])
     except (AttributeError, RuntimeError):
         return False
+
+
+@cache
+def default_products_are_slow() -> bool:
+    """torch multiplies with Intel's MKL, which is slow on AMD's processors and at the limit on Intel's.
+
+    It is told by the maker, since a timing could choose differently, and so round differently, from run to run.
+    """
+    described = Path("/proc/cpuinfo")
+    return "AuthenticAMD" in (described.read_text("utf-8") if described.exists() else platform.processor())
 
 
 def packed_slices(layer: Any, rows: int, also_half: bool = False) -> list[torch.Tensor] | None:
@@ -89,8 +100,13 @@ class PackedLinear(torch.nn.Module):
         return multiply(inputs, self.packed, self.bias)
 
 
-def pack_linear_layers(model: torch.nn.Module) -> None:
-    """Speed up a float32 or bfloat16 model on a CPU, in place and for inference only. Without oneDNN, do nothing."""
+def pack_linear_layers(model: torch.nn.Module, large_batches: bool = False) -> None:
+    """Speed up a float32 or bfloat16 model on a CPU, in place and for inference only. Without oneDNN, do nothing.
+
+    With `large_batches`, of thousands of rows, it packs only on the processors where that still gains time.
+    """
+    if large_batches and not default_products_are_slow():
+        return
     for parent in list(model.modules()):
         for name, child in list(parent.named_children()):
             if type(child) is torch.nn.Linear and child.weight.is_cpu and can_pack(child.weight.dtype):

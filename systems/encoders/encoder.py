@@ -172,7 +172,7 @@ class FrozenEncoder:
         for layer in encoder.modules():
             if isinstance(layer, nn.Conv2d):
                 layer.to(memory_format=torch.channels_last)
-        toolkit.pack_linear_layers(encoder)
+        toolkit.pack_linear_layers(encoder, large_batches=True)
         return encoder
 
     def embeddings(self, images: harness.Images) -> torch.Tensor:

@@ -73,7 +73,8 @@ def test_a_users_layers_keep_their_biases_and_second_gradients(products_by_onedn
 
 # EVA multiplies by its layers' weights without calling them.
 @pytest.mark.parametrize("architecture", ["test_resnet", "test_convnext", "test_vit", "eva02_tiny_patch14_224"])
-def test_a_frozen_encoder_gives_the_plain_features_and_keeps_bf16_apart(squares, tmp_path, architecture):
+def test_a_frozen_encoder_gives_the_plain_features_and_keeps_bf16_apart(squares, tmp_path, monkeypatch, architecture):
+    monkeypatch.setattr("harness.toolkit.packing.default_products_are_slow", lambda: True)
     torch.manual_seed(0)
     folder = str(miniature.save_timm(tmp_path / "encoder", architecture))
     with Job(load_settings(limit=3)) as job:

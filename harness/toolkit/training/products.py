@@ -1,28 +1,16 @@
 """Training's matrix products through oneDNN, on the processors where torch's default is the slower one."""
 
-import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 from typing import Any
 
 import torch
 
-from ..packing import can_pack, multiply
+from ..packing import can_pack, default_products_are_slow, multiply
 
 # With fewer, laying the weights out for oneDNN takes longer than it saves.
 _FEWEST_ROWS = 128
-
-
-@cache
-def default_products_are_slow() -> bool:
-    """torch multiplies with Intel's MKL, which is slow on AMD's processors and at the limit on Intel's.
-
-    It is told by the maker, since a timing could choose differently, and so round differently, from run to run.
-    """
-    described = Path("/proc/cpuinfo")
-    return "AuthenticAMD" in (described.read_text("utf-8") if described.exists() else platform.processor())
 
 
 @contextmanager
