@@ -4,7 +4,8 @@
     python benchmarks/own_function.py --images 2000
 
 The images are copies of roco-sample's figures. Each call returns other captions, so each stores and scores a new run.
-Times are processor seconds, the least of the rounds. The target is a ratio of at most 1.3.
+Times are the least of the rounds. The target is a ratio of at most 1.3. `evaluate` opens images in several threads, so
+its ratio is lower by the clock than in processor time (--cpu-time, for a busy machine).
 """
 
 import argparse
@@ -49,17 +50,19 @@ def call_directly(paths: Sequence[Path], turn: int) -> None:
         predict([Image.open(path).convert("RGB") for path in paths[start : start + BATCH]], turn)
 
 
-def seconds(work: Callable[[], object]) -> float:
-    started = time.process_time()
+def timed(clock: Callable[[], float], work: Callable[[], object]) -> float:
+    started = clock()
     work()
-    return time.process_time() - started
+    return clock() - started
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--images", type=int, default=10_000)
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--cpu-time", action="store_true")
     arguments = parser.parse_args()
+    seconds = partial(timed, time.process_time if arguments.cpu_time else time.perf_counter)
     with tempfile.TemporaryDirectory() as folder:
         data, home = Path(folder, "figures"), Path(folder, "home")
         paths = make_dataset(data, arguments.images)

@@ -3,9 +3,12 @@
 Each becomes a small class, which is then planned, run and stored like any other system.
 """
 
+import math
+import os
 import re
 import traceback
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import cached_property, partial, partialmethod
 from importlib import import_module
@@ -30,6 +33,8 @@ if TYPE_CHECKING:
     from PIL import Image
 
 _IN_A_FILE = re.compile(r"(.+\.py):([\w.]+)")
+_MOST_THREADS = 4
+_FEW_PIXELS = 128 * 128
 CHAT_PROMPT = "Write a caption for this radiology image."
 
 
@@ -76,8 +81,20 @@ class Batch(list["Image.Image"]):
     """What a function is called with: a list of Pillow images that also has their `ids`, and a study's `views`."""
 
     def __init__(self, images: Images) -> None:
-        super().__init__(images)
+        super().__init__(_opened(images))
         self.ids, self.views = images.ids, images.views
+
+
+def _opened(images: Images) -> list["Image.Image"]:
+    """Pillow decodes outside the interpreter's lock, so threads pay for all but the smallest pictures."""
+    first, rest = images[0], images[1:]
+    threads = min(_MOST_THREADS, os.cpu_count() or 1, len(rest))
+    if threads < 2 or first.width * first.height < _FEW_PIXELS:
+        return [first, *rest]
+    size = math.ceil(len(rest) / threads)
+    with ThreadPoolExecutor(threads) as pool:
+        shares = pool.map(lambda start: list(rest[start : start + size]), range(0, len(rest), size))
+        return [first, *(image for share in shares for image in share)]
 
 
 class FunctionSystem(System):

@@ -70,6 +70,13 @@ def test_each_image_is_given_once_a_call_and_equal_predictions_are_one_run():
     assert len(harness.leaderboard()) == 2
 
 
+def test_large_images_arrive_in_their_order():
+    for index in range(10):
+        Image.new("L", (200 + index, 200)).save(f"squares/dev/dev_{index:03}.png")
+    [run] = harness.evaluate(lambda images: [str(image.width) for image in images])
+    assert values_of(run) == [str(200 + index) for index in range(10)]
+
+
 def test_steps_do_not_supersede_each_other(cli):
     runs = [harness.evaluate(constant, name="ours", step=step)[0] for step in (0, 10, 20, 10)]
     assert [run["step"] for run in runs] == [0, 10, 20, 10] and len({run["run"] for run in runs}) == 3
