@@ -183,5 +183,7 @@ def score_concepts(
     """
     files, classes = sort_plugins(plugin)
     lists = {"candidates": candidates, "references": references} | ({} if manual is None else {"manual": manual})
-    settings = load_settings(metrics=metrics, protocol=protocol, set=set, plugin=files, free_labels=free_labels, keep_models=True)
+    settings = load_settings(
+        metrics=metrics, protocol=protocol, set=set, plugin=files, free_labels=free_labels, keep_models=True
+    )
     return score_lists("concepts", lists, settings, classes)

@@ -59,7 +59,10 @@ def arguments(function):
 def flags(command=None, path="harness"):
     command = command or typer.main.get_command(app)
     options = [each for each in command.params if each.param_type_name == "option"]
-    yield f"command {path}", {flag: plain(each.default) for each in options for flag in [*each.opts, *each.secondary_opts]}
+    yield (
+        f"command {path}",
+        {flag: plain(each.default) for each in options for flag in [*each.opts, *each.secondary_opts]},
+    )
     for name, inner in getattr(command, "commands", {}).items():
         yield from flags(inner, f"{path} {name}")
 

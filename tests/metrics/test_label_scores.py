@@ -47,7 +47,9 @@ def test_a_taggers_scores_equal_scikit_learns(seed, average):
 
 def test_a_label_that_the_gold_lacks_is_refused():
     with pytest.raises(harness.InputError, match="label C0000001,C0000002"):
-        harness.score_concepts([["C0000001"]], [["C0000001", "C0000002"]], ["label_f1"], set={"label_f1.labels": "C0000001,C0000002"})
+        harness.score_concepts(
+            [["C0000001"]], [["C0000001", "C0000002"]], ["label_f1"], set={"label_f1.labels": "C0000001,C0000002"}
+        )
 
 
 def test_a_plug_ins_macro_score_gets_intervals_and_tests():
