@@ -7,7 +7,8 @@ of its own, and they take turns on the same batches. The share is of the best fl
 measures. For training it counts only the language model's products for real tokens. The synthesizer's inputs are
 simulated from DATA's captions.
 
-`--onednn` works as on an AMD processor. To try that on an Intel one, MKL_ENABLE_INSTRUCTIONS=AVX2 slows the default.
+`--onednn` takes the path of an AMD processor with AVX-512. On an Intel one, MKL_ENABLE_INSTRUCTIONS=AVX2 slows the
+default as much.
 """
 
 import argparse
@@ -171,7 +172,8 @@ def compare(name: str, arguments: argparse.Namespace) -> None:
     serving = [__file__, str(arguments.data), "--serve", name]
     commands = {"baseline": [arguments.baseline, *serving], "this": [sys.executable, *serving]}
     commands["this"] += ["--onednn"] if arguments.onednn else []
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error"}
+    # Huge pages, as the commands of both releases use.
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error", "THP_MEM_ALLOC_ENABLE": "1"}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
     workers: dict[str, Any] = {side: subprocess.Popen(command, **pipes) for side, command in commands.items()}
     steps: dict[str, list[Any]] = {side: [] for side in workers}

@@ -91,8 +91,8 @@ def _check_packing() -> None:
     if not can_pack():
         raise Unavailable(
             f"They need an x86-64 processor and oneDNN's operators, and did not work in torch {torch.__version__}. "
-            "Everything runs without them, with the same results. On an AMD processor, training, encoding and "
-            "scoring are then slower: try another release of torch."
+            "Everything runs without them, with the same results. On an AMD processor with AVX-512, training, "
+            "encoding and scoring are then slower: try another release of torch."
         )
 
 

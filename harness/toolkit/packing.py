@@ -1,4 +1,4 @@
-"""Linear layers on oneDNN, which is much faster than torch's default on some CPUs, AMD's above all."""
+"""Linear layers on oneDNN, which is much faster than torch's default on some CPUs."""
 
 import platform
 import weakref
@@ -46,12 +46,13 @@ def can_pack(dtype: torch.dtype = torch.float32) -> bool:
 
 @cache
 def default_products_are_slow() -> bool:
-    """torch multiplies with Intel's MKL, which is slow on AMD's processors and at the limit on Intel's.
+    """torch multiplies with Intel's MKL, which leaves AVX-512 unused on AMD's processors. Elsewhere it is at the limit.
 
-    It is told by the maker, since a timing could choose differently, and so round differently, from run to run.
+    It is told by the processor, since a timing could choose differently, and so round differently, from run to run.
     """
     described = Path("/proc/cpuinfo")
-    return "AuthenticAMD" in (described.read_text("utf-8") if described.exists() else platform.processor())
+    is_amd = "AuthenticAMD" in (described.read_text("utf-8") if described.exists() else platform.processor())
+    return is_amd and torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def packed_slices(layer: Any, rows: int, also_half: bool = False) -> list[torch.Tensor] | None:
