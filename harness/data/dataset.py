@@ -67,16 +67,16 @@ class Dataset(StoredSplits):
         if split == BARE:
             return str(self.bare_images)
         name = f"{self.name} (synthetic)" if self.synthetic else self.name
-        return name if self.root.is_file() and not self._table else f"{name} {split}"
+        return name if self.root.is_file() and not self.table else f"{name} {split}"
 
     def stated_protocol(self, split: str) -> str | None:
         """None where neither the dataset's description, its ids nor its file names tell."""
         first = self._ids(split, next((task for task in TASKS if self.holds(split, task)), None))[0]
-        return self._about.get("protocol") or edition_of_id(first) or self.layout.edition
+        return self.about.get("protocol") or edition_of_id(first) or self.layout.edition
 
     def protocol(self, split: Split) -> str:
         """The protocol of the dataset's edition."""
-        return self._about.get("protocol") or edition_of_id(split.ids[0]) or self.layout.edition or "clef2024"
+        return self.about.get("protocol") or edition_of_id(split.ids[0]) or self.layout.edition or "clef2024"
 
     def split(self, name: str, task: str | None = None, limit: int | None = None) -> Split:
         """The split, in the order of `task`'s gold file, cut to its first `limit` images.
@@ -124,8 +124,8 @@ class Dataset(StoredSplits):
     def other_columns(self, split: str) -> dict[str, dict[str, str]]:
         """The text for each id in each further column of the labels' table, such as sex, view or site."""
         stored, ids = self.stored_in(split), self._ids(split, None)
-        if self._table and stored != BARE:
-            columns = self._table.other_columns(stored)
+        if self.table and stored != BARE:
+            columns = self.table.other_columns(stored)
         else:
             files = [self.labels(stored, task) for task in TASKS if self.holds(split, task)]
             gold = {name for labels in files for name in labels.columns}
@@ -151,14 +151,14 @@ class Dataset(StoredSplits):
         paths: list[Path | None] = []
         for field in fields:
             split, _, kind = field.partition(".")
-            if self._table:
-                paths += self._table.paths
+            if self.table:
+                paths += self.table.paths
             if field == "names":
                 paths.append(self.layout.names)
             elif kind != "images":
                 files = self.layout.splits.get(self.stored_in(split), {})
                 paths += files.get("captions" if kind == "references" else kind, ())
-        return {str(path): self._reader.digests[path] for path in paths if path and path in self._reader.digests}
+        return {str(path): self.reader.digests[path] for path in paths if path and path in self.reader.digests}
 
     @cached_property
     def _splits(self) -> dict[tuple[object, ...], Split]:
@@ -167,12 +167,12 @@ class Dataset(StoredSplits):
     def _leaving_out(self, name: str, ids: list[str], blank: set[str]) -> list[str]:
         if len(blank) == len(ids):
             raise Absent(f"Every gold caption of {self.title(name)} is blank. Check that it is the right column.")
-        if name != "train" and name not in self._noted:
+        if name != "train" and name not in self.noted_splits:
             say(
                 f"note: {self.title(name)}: {len(blank):,} of the {len(ids):,} references are blank, so their images "
                 f"are left out: {some([image_id for image_id in ids if image_id in blank], 3)}."
             )
-        self._noted.add(name)
+        self.noted_splits.add(name)
         return [image_id for image_id in ids if image_id not in blank]
 
     def _ids(self, name: str, task: str | None) -> list[str]:
@@ -190,7 +190,7 @@ class Dataset(StoredSplits):
         return ids
 
     def _why_not(self, split: str) -> str:
-        if self._table and not self._table.columns["split"]:
+        if self.table and not self.table.columns["split"]:
             return "\nWith no column split, every row is in train. `harness data split` deals them out."
         is_labelled = any(self.holds(each, task) for each in self.split_names for task in TASKS)
         reasons = [] if is_labelled or self.root.is_file() else [f"It holds no labels. {what_was_found(self.root, [])}"]

@@ -35,19 +35,19 @@ class StoredSplits:
         self.root = root
         self.workspace = workspace
         self._description = (root.parent if root.is_file() and layout is None else root) / "dataset.toml"
-        self._about = read_toml(self._description) if self._description.exists() else {}
-        self._reader = reader or LabelReader(workspace, self._about)
-        self.layout: Layout = layout or find_layout(root, self._reader)
-        self.name = str(self._about.get("name", self.layout.name))
-        self.synthetic = bool(self._about.get("synthetic", False)) or self.layout.synthetic
-        self._table = self.layout.table
-        self.free_labels = self._table.free_labels if self._table else bool(self._about.get("free_labels"))
+        self.about = read_toml(self._description) if self._description.exists() else {}
+        self.reader = reader or LabelReader(workspace, self.about)
+        self.layout: Layout = layout or find_layout(root, self.reader)
+        self.name = str(self.about.get("name", self.layout.name))
+        self.synthetic = bool(self.about.get("synthetic", False)) or self.layout.synthetic
+        self.table = self.layout.table
+        self.free_labels = self.table.free_labels if self.table else bool(self.about.get("free_labels"))
         """Whether the concepts are names such as Cardiomegaly, and not CUIs."""
         self.bare_images: Path | None = None
         self._labels: dict[tuple[str, str], LabelFile] = {}
         self._respelled: dict[tuple[str, str], LabelFile] = {}
         self._sources: dict[str, ImageSource] = {}
-        self._noted: set[str] = set()
+        self.noted_splits: set[str] = set()
         """The splits of which the user has been told what is left out."""
         self._told: dict[str, object] = {}
 
@@ -77,7 +77,7 @@ class StoredSplits:
     def concept_names(self) -> dict[str, str]:
         if self.free_labels:
             return {label: label for label in sorted(self._spellings.values())}
-        return self._reader.names(self.layout.names) if self.layout.names else {}
+        return self.reader.names(self.layout.names) if self.layout.names else {}
 
     def spelled(self, concept: str) -> str:
         """As the dataset writes it. Case never tells two concepts apart."""
@@ -95,14 +95,14 @@ class StoredSplits:
 
     def groups(self, split: str) -> dict[str, str]:
         """The patient of each example of a stored split, or nothing."""
-        if self._table and split != BARE:
-            return self._table.groups(split)
+        if self.table and split != BARE:
+            return self.table.groups(split)
         tasks = [task for task in TASKS if task in self.layout.splits[split]]
         return next((groups for task in tasks if (groups := self.labels(split, task).groups)), {})
 
     def stored_ids(self, split: str, task: str | None) -> list[str]:
-        if self._table and split != BARE:
-            return self._table.ids(split)
+        if self.table and split != BARE:
+            return self.table.ids(split)
         files = self.layout.splits[split]
         fields = [field for field in TASKS if field in files]
         if not fields:
@@ -116,11 +116,11 @@ class StoredSplits:
 
     def image_source(self, split: str) -> ImageSource:
         paths = self._paths(split, "images")
-        if self._table and split != BARE and split not in self._sources:
-            self._sources[split] = Studies(str(self._table.image_folder), self.workspace, self._table.views(split))
+        if self.table and split != BARE and split not in self._sources:
+            self._sources[split] = Studies(str(self.table.image_folder), self.workspace, self.table.views(split))
             self._sources[split].told = self._told
         same = (name for name in self._sources if BARE not in (name, split) and self._paths(name, "images") == paths)
-        split = split if self._table else next(same, split)
+        split = split if self.table else next(same, split)
         if split not in self._sources:
             kinds = [Folder if path.is_dir() else Shard if is_shard(path) else Zip for path in paths]
             sources = [kind(str(path), self.workspace, split == BARE) for kind, path in zip(kinds, paths, strict=True)]
@@ -152,7 +152,7 @@ class StoredSplits:
     def _as_written(self, split: str, field: str) -> LabelFile:
         if (split, field) not in self._labels:
             paths = self._paths(split, field)
-            labels = self._table.labels(split, field) if self._table else self._reader.labels(paths, field)
+            labels = self.table.labels(split, field) if self.table else self.reader.labels(paths, field)
             if labels.path in self.layout.stated:
                 values = {
                     image_id: labels.values[image_id] for image_id in self._own(labels.values, labels.path, split)
@@ -163,11 +163,11 @@ class StoredSplits:
 
     def _unlabelled_ids(self, split: str) -> list[str]:
         source = self.image_source(split)
-        if split not in self._noted and (deeper := source.left_out):
+        if split not in self.noted_splits and (deeper := source.left_out):
             warn(
                 f"{source.name}: left out of {split}, since they lie in other folders than the rest: {some(deeper, 3)}."
             )
-        self._noted.add(split)
+        self.noted_splits.add(split)
         return self.image_ids(split)
 
     def _own(self, ids: Iterable[str], path: Path, split: str) -> list[str]:
@@ -178,7 +178,7 @@ class StoredSplits:
     def _paths(self, split: str, field: str) -> tuple[Path, ...]:
         if field not in self.layout.splits[split]:
             example = f"a folder {split}/" if field == "images" else f"{split}_{field}.csv"
-            if self._table:
+            if self.table:
                 example = (
                     f"a column {ROLE_OF.get(field, field)}, or in a second table that `join` in dataset.toml names"
                 )

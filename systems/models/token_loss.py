@@ -60,6 +60,9 @@ def _encoded(encoder: Any, inputs: dict[str, torch.Tensor]) -> torch.Tensor:
     mask = inputs["attention_mask"]
     if not mask.is_cpu or mask.all():
         return encoder(**inputs).last_hidden_state
+    if "input_ids" in inputs:
+        # Once for all groups, since each lookup gets a gradient of the size of the whole vocabulary.
+        inputs = {"inputs_embeds": encoder.get_input_embeddings()(inputs["input_ids"]), "attention_mask": mask}
     width = mask.shape[1]
     lengths = (mask * torch.arange(1, width + 1)).amax(1)
     lengths, order = lengths.sort(stable=True)

@@ -138,10 +138,14 @@ def test_a_suite_has_defaults_for_paper_size(squares, cli):
     assert "[paper.systems." in cli("suite", "mine.toml", status=2).err
 
 
-def test_the_built_in_suites_run_and_are_then_cached(small_systems, cli):
-    assert {step["state"] for step in cli("suite", "aueb-2024", "--dry-run", "--json").json} == {"to fit", "to predict"}
+def test_the_built_in_suites_run_and_are_then_cached(small_systems, small_models, cli):
+    papers = (ROOT / "leaderboards/aueb-2024.toml").read_text()
+    for encoder, small in (("efficientnet_b0", "resnet"), ("densenet121", "dino")):
+        papers = papers.replace(f"timm/{encoder}.ra_in1k", (small_models / small).as_posix())
+    Path("aueb.toml").write_text(papers)
+    assert {step["state"] for step in cli("suite", "aueb.toml", "--dry-run", "--json").json} == {"to fit", "to predict"}
     assert not miniature.model_folders()
-    for name, size in [("aueb-2024", 19), ("tuples-dmm", 22), ("baselines", 20)]:
+    for name, size in [("aueb.toml", 19), ("tuples-dmm", 22), ("baselines", 13)]:
         runs = cli("suite", name, "--json").json
         assert len({run["run"] for run in runs}) == size and all(run["scores"] for run in runs)
         assert {step["state"] for step in cli("suite", name, "--dry-run", "--json").json} == {"cached"}

@@ -70,12 +70,12 @@ def test_a_run_that_cannot_be_refreshed_stops_no_other(squares, cli):
 def test_submit_takes_the_test_run_and_warns_of_dev_and_of_old_runs(squares, cli):
     [dev] = harness.evaluate("frequent")
     assert "the organizers expect test" in cli("submit", "frequent").err
-    [test] = harness.evaluate("frequent", split="test")
+    harness.evaluate("frequent", split="test")
     outcome = cli("submit", "frequent")
-    assert f"Taking {test['run']}" in outcome.err and "warning" not in outcome.err and " test, as" in outcome.out
+    assert "Taking the run on test" in outcome.err and "warning" not in outcome.err and " test, as" in outcome.out
     assert " dev, as" in cli("submit", "frequent", "--split", "dev").out
     miniature.edit_table(squares / "train_concepts.csv", lambda row, value: value if row else "C1")
-    assert "is stale: train_concepts.csv changed" in cli("submit", "frequent").err
+    assert "is stale: train_concepts.csv changed" in cli("submit", "frequent", status=2).err
     cli("runs", "refresh")
     assert "warning" not in cli("submit", "frequent").err
     assert "is superseded" in cli("submit", dev["run"]).err

@@ -278,10 +278,10 @@ def scans(squares):
 def test_files_are_found_beside_pictures_in_folders_and_zips(scans, squares, cli):
     for place in (scans, shutil.make_archive("scans", "zip", scans)):
         assert open_dataset(squares, Workspace(), place).split("images").ids == ("1.2.840.5", "IM0001", "a", "b")
-    assert "1.2.840.5 (frame 3 of 5)" in cli("eval", "--system", "constant", "--images", scans).err
-    assert "1.2.840.5 (frame 3 of 5)" in cli("eval", "--system", "frequent", "--images", scans).err
+    for _ in ("read", "remembered"):
+        assert "1.2.840.5 (frame 3 of 5)" in cli("eval", "--system", "frequent", "--images", scans).err
     os.truncate(scans / "a.dcm", 3 * 10**9)
-    assert "a.dcm is over 2 GB" in cli("eval", "--system", "constant", "--images", scans, status=2).err
+    assert "a.dcm is over 2 GB" in cli("eval", "--system", "frequent", "--images", scans, status=2).err
 
 
 def test_a_split_may_be_dicom_and_originals_displace_no_picture(scans, squares, cli):
@@ -301,7 +301,7 @@ def test_a_split_may_be_dicom_and_originals_displace_no_picture(scans, squares, 
 
 def test_without_pydicom_the_file_and_the_remedy_are_named(scans, cli, monkeypatch):
     monkeypatch.setattr("harness.data.images.dicom.find_spec", lambda name: None)
-    said = cli("eval", "--system", "constant", "--images", scans, status=2).err
+    said = cli("eval", "--system", "frequent", "--images", scans, status=2).err
     assert "1.2.840.5 is a DICOM file, which needs pydicom. Run: pip install pydicom" in said
 
 

@@ -11,6 +11,7 @@ import os
 import sys
 import tempfile
 from contextlib import chdir
+from functools import cache
 from pathlib import Path
 
 import miniature
@@ -79,8 +80,13 @@ def syntax(node):
     return [type(node).__name__, {name: value for name, value in fields.items() if value not in ([], "None")}]
 
 
+@cache
+def tree_of_file(path):
+    return json.dumps(syntax(ast.parse(path.read_bytes()).body))
+
+
 def tree_of(files):
-    trees = sorted(json.dumps(syntax(ast.parse(path.read_bytes()).body)) for path in files)
+    trees = sorted(map(tree_of_file, files))
     return hashlib.sha256("".join(tree for tree in trees if tree != "[]").encode()).hexdigest()[:16]
 
 

@@ -74,7 +74,8 @@ def test_comments_docstrings_and_annotations_are_free(site):
 )
 def test_a_change_of_arithmetic_breaks_the_lock_of_all_that_stands_on_it(site, file, old, new, names):
     edit(site, file, old, new)
-    assert names <= unlocked(site) and "frequent" not in unlocked(site)
+    found = unlocked(site)
+    assert names <= found and "frequent" not in found
 
 
 OBJECTIONS = """

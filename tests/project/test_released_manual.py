@@ -39,7 +39,8 @@ EARLIER_STEPS = {
     "analysis": ["eval --system knn --k 25"],
     "errors": ["score run.csv --split valid --name blip", "score a.csv b.csv --name A --name B"],
     "leaderboard": [
-        *(f"eval --system knn --k 5,25 --split {split}" for split in ("dev", "test")),
+        "eval --system knn --k 1,3,5,25 --split dev",
+        "eval --system knn --k 1,3 --split test",
         "eval --system nearest --split test --metrics bertscore,rouge1",
     ],
     "paper": ["eval --system nearest --split test --name ours", "eval --system constant --split test --name baseline"],

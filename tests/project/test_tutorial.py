@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -14,7 +15,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S | re.M)
 
 
-def test_the_tutorial_ends_with_a_valid_submission(cli, small_systems):
+def test_the_tutorial_ends_with_a_valid_submission(cli, small_systems, monkeypatch):
+    # A reader starts each command in a new process, where no other test's file was imported.
+    monkeypatch.delitem(sys.modules, "my_tagger", raising=False)
     for command in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
         printed = cli(*shlex.split(command)[1:]).out
     assert "submission.zip is a valid" in printed

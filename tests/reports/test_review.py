@@ -144,7 +144,8 @@ def test_two_raters_take_turns_and_a_saved_file_moves_to_another_computer(cli, r
     assert choices_in("two.json") == ["2", "cannot judge", None, None]
 
     elsewhere = open_file(file)
-    for wrong, message in [("0.csv", "not a file that this page saved"), (saved("x", [], review="0" * 16), "another")]:
+    foreign = saved("x", [], review="0" * 16)
+    for wrong, message in [("0.csv", "not a file that this page saved"), (foreign, "is from another review")]:
         elsewhere.set_input_files("#load", wrong)
         elsewhere.get_by_text(message).wait_for()
     elsewhere.set_input_files("#load", "one.json")

@@ -232,7 +232,7 @@ def test_truncated_gold_is_named_and_blocks_no_page(cli, kept):
     [path] = Path("home/gold").iterdir()
     text = path.read_text()
     path.write_text(text.splitlines(True)[0] if kept == "a line" else text[: int(kept * len(text))])
-    page = cli("leaderboard", "--format", "html")
+    page = cli("leaderboard", "--format", "html", "--with-gold")
     assert path.name in page.err and "n=2" in page.out
     for command in (["show", first], ["compare", second, "constant"]):
         assert path.name in cli(*command, status=2).err

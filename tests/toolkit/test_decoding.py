@@ -59,6 +59,7 @@ class Toy(harness.Captioner):
     """transformers' own beam search, an image a call."""
 
     name = "toy"
+    version = "1"
 
     class Options(harness.Options):
         kind: str = "t5"

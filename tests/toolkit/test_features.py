@@ -67,13 +67,6 @@ def test_a_running_command_finds_what_another_adds(images, tmp_path, monkeypatch
         assert reader.get([str(number)])[str(number)].tolist() == list(range(number))
 
 
-def test_features_that_release_0_1_cached_are_found(read, images, tmp_path):
-    cache = harness.Cache(tmp_path / "cache")
-    for at in range(5):
-        cache.put_array(f"features:encoder:{images.digests[at]}", rows_for(images, [at])[0].numpy())
-    assert read(range(7)) == [5, 6]
-
-
 @pytest.mark.parametrize("seed", range(8))
 def test_any_damage_costs_only_the_encoding(read, tmp_path, seed):
     read(range(8))

@@ -205,7 +205,7 @@ USES = {
     "from harness.toolkit import preprocess as f": "preprocess",
     "from harness.systems import Knn as f": "knn",
     "import harness.systems\nf = harness.systems.Knn": "knn",
-    "from harness.systems.knn import Knn as f": "knn",
+    "from harness.systems.taggers.knn import Knn as f": "knn",
     "from harness.systems.taggers.genetic import tally as f": "wknn",
 }
 KEYS = """
@@ -225,7 +225,7 @@ print(json.dumps(runs))
 def test_however_a_plug_in_reaches_our_code_it_follows_that_codes_version_alone(squares, tmp_path):
     site = install(ROOT, tmp_path / "site")
     edits = {
-        "preprocess": ("identity/tools.py", '"toolkit.text", "1"', '"toolkit.text", "2"'),
+        "preprocess": ("plugins/identity/tools.py", '"toolkit.text", "1"', '"toolkit.text", "2"'),
         "knn": ("systems/taggers/knn.py", 'version = "1"', 'version = "2"'),
         "wknn": ("systems/taggers/wknn.py", 'version = "1"', 'version = "2"'),
     }
@@ -266,9 +266,9 @@ def test_a_type_checker_knows_a_plug_ins_options_state_and_parts(tmp_path):
     assert '"Options" has no attribute "kk"' in printed
 
 
-# Those of torch, transformers and named tuples.
+# Those of torch, transformers and Python itself.
 FOREIGN = {"_replace", "_version", "_reorder_linear_weight", "_linear_pointwise", "_prefill"}
-FOREIGN |= {"_update_model_kwargs_for_generation"}
+FOREIGN |= {"_update_model_kwargs_for_generation", "_prepare_generate_kwargs", "_forward_params", "_getframe"}
 
 
 def test_no_module_uses_anothers_private_names():

@@ -71,7 +71,7 @@ class Rows(Displayed, list[Row]):
         twin.extend(rows)
         return twin
 
-    def _notes_on_hidden_rows(self) -> list[Note]:
+    def notes_on_hidden_rows(self) -> list[Note]:
         if len(self) <= self.most_shown:
             return []
         return [Note(f"These are the first {self.most_shown} of {len(self):,} rows.", "A slice shows others.")]

@@ -68,7 +68,7 @@ class Leaderboard(Rows):
     def _completed(self, sheets: list[Sheet]) -> list[Sheet]:
         if not sheets:
             return [Sheet("No scored runs", [Column("system", [], left=True)], [])]
-        sheets[-1].notes += self._notes_on_hidden_rows()
+        sheets[-1].notes += self.notes_on_hidden_rows()
         return sheets
 
     def _by_board(self) -> dict[model.Board, list[BoardRow]]:

@@ -57,12 +57,12 @@ class Predictions(Rows):
             console.print()
             lines = [(name, "".join(piece.text for piece in pieces)) for name, pieces in self._lines(row)]
             print_fields(console, lines)
-        for note in self._notes_on_hidden_rows():
+        for note in self.notes_on_hidden_rows():
             console.print(f"\n{note}")
 
     def _repr_html_(self) -> str:
         shown = [(self._context.views(row["id"]), self._lines(row)) for row in self[: self.most_shown]]
-        return images_html(self._title, shown, self._notes_on_hidden_rows())
+        return images_html(self._title, shown, self.notes_on_hidden_rows())
 
     def _lines(self, row: Row) -> list[tuple[str, list[Piece]]]:
         """What is said of one image, each line with its heading."""

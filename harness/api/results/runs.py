@@ -41,7 +41,7 @@ class Runs(Rows):
         sheets = [self._sheet(title, rows) for title, rows in by_title.items()]
         if not sheets:
             return [Sheet("No runs", [Column("system", [], left=True)], [])]
-        sheets[-1].notes += self._notes_on_hidden_rows()
+        sheets[-1].notes += self.notes_on_hidden_rows()
         return sheets
 
     def _title_of(self, row: Row) -> str:

@@ -45,7 +45,6 @@ class Planner:
         dataset: Dataset | None = None,
     ) -> None:
         self.registry, self.workspace, self.settings, self.dataset = registry, workspace, settings, dataset
-        self.defaults = "0.2"
         self.device = Device(settings.device)
         self.download = True
         """Whether a checkpoint may be downloaded to work out a key."""

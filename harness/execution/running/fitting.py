@@ -102,10 +102,10 @@ class PartFitter(ABC):
             activity(f"Fitting {node.cls.name}"),
             self.unloading(),
             if_out_of_memory(too_large),
-            watching([node.fit_inputs]) if node.fit_inputs.is_watched else self._watching([node]),
+            watching([node.fit_inputs]) if node.fit_inputs.is_watched else self.watching_predictions([node]),
             blame(node.cls, "fit"),
         ):
-            return self._instance(node, to_fit=True).fit(data)
+            return self.new_instance(node, to_fit=True).fit(data)
 
     def _fit_alone(self, node: Node, model: FittedModel) -> None:
         if node.has_model:
@@ -151,12 +151,12 @@ class PartFitter(ABC):
         while not model.is_complete():
             time.sleep(1)
 
-    def _watching(self, nodes: Sequence[Node]) -> AbstractContextManager[None]:
+    def watching_predictions(self, nodes: Sequence[Node]) -> AbstractContextManager[None]:
         """Around a call into these nodes. What is opened under a built-in is opened by the user's parts below it."""
         readers = [part for node in nodes for part in ([node] if is_watched(node.cls) else node.lineage)]
         return watching([part.predict_inputs for part in readers])
 
-    def _instance(self, node: Node, to_fit: bool = False) -> Part:
+    def new_instance(self, node: Node, to_fit: bool = False) -> Part:
         part = node.declared if node.stored else node.instantiate(to_fit)
         parts = node.for_fit(node.parts) if to_fit else node.parts
         part.parts = {name: Fitted(each, self) for name, each in parts.items()}
@@ -177,8 +177,8 @@ class PartFitter(ABC):
         """The instance that is ready to predict."""
         if node.key not in self._loaded:
             self.fit(node)
-            with activity(f"Loading {node.cls.name}"), self._watching([node]):
-                part, model = self._instance(node), self.model_of(node)
+            with activity(f"Loading {node.cls.name}"), self.watching_predictions([node]):
+                part, model = self.new_instance(node), self.model_of(node)
                 part.state = model.state() if model else None
                 with blame(node.cls, "load"):
                     part.load()

@@ -98,7 +98,7 @@ class PartRunner(PartFitter):
         groups: dict[Hashable, dict[str, Node]] = defaultdict(dict)
         for node in nodes:
             with blame(node.cls, "shares_work"):
-                token = cast(System, self._instance(node)).shares_work()
+                token = cast(System, self.new_instance(node)).shares_work()
             groups[(node.key,) if token is None else (None, token)][node.key] = node
         return [list(group.values()) for group in groups.values()]
 
@@ -198,7 +198,7 @@ class PartRunner(PartFitter):
             systems = [cast(System, self.loaded(node)) for node in nodes]
             first, given = systems[0], given_of(nodes[0].cls)
             mode = inference(given.networks) if given else nullcontext()
-            with self._watching(nodes), mode, blame(nodes[0].cls, "predict"):
+            with self.watching_predictions(nodes), mode, blame(nodes[0].cls, "predict"):
                 results = first.predict_together(systems, images) if len(nodes) > 1 else [first.predict(images)]
                 return [self._checked(node, result, images) for node, result in zip(nodes, results, strict=True)]
         finally:

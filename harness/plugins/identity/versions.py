@@ -6,6 +6,7 @@ and any other class by its source. A user's class also follows the versions of t
 
 import importlib.util
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from pydantic.fields import FieldInfo
@@ -105,18 +106,21 @@ def present_versions() -> dict[str, str]:
     return {name: version_of(cls) for name, cls in built_ins().items()} | tools
 
 
+@cache
 def files_behind(built_in: type) -> set[Path]:
     """The files of its own package that a built-in is made of."""
     bases = [base for base in built_in.__mro__ if base.__module__.startswith(_BUILT_IN_PACKAGES)]
     return with_imports([path for base in bases if (path := file_of(base))])
 
 
+@cache
 def tool_files(name: str) -> set[Path]:
     """The toolkit's files that a tool is made of."""
     module = CORE.joinpath(*TOOLS[name].module.split(".")).with_suffix(".py")
     return {module} | {path for path in with_imports([module]) if path.is_relative_to(CORE / "toolkit")}
 
 
+@cache
 def tools_behind(built_in: type) -> set[str]:
     """The tools that a built-in's files name, and those that these are built with."""
     named = _tools_named_in(files_behind(built_in))
