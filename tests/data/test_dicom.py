@@ -272,6 +272,7 @@ def scans(squares):
     for name, content in (files | {"DICOMDIR": dicom(), "README": b"words"}).items():
         Path("scans", name).write_bytes(content)
     Image.new("L", (8, 8)).save("scans/b.png")
+    Path("mine.py").write_text("def predict(images):\n    return ['A scan.'] * len(images)\n")
     return Path("scans")
 
 
@@ -279,9 +280,9 @@ def test_files_are_found_beside_pictures_in_folders_and_zips(scans, squares, cli
     for place in (scans, shutil.make_archive("scans", "zip", scans)):
         assert open_dataset(squares, Workspace(), place).split("images").ids == ("1.2.840.5", "IM0001", "a", "b")
     for _ in ("read", "remembered"):
-        assert "1.2.840.5 (frame 3 of 5)" in cli("eval", "--system", "frequent", "--images", scans).err
+        assert "1.2.840.5 (frame 3 of 5)" in cli("eval", "--system", "mine.py:predict", "--images", scans).err
     os.truncate(scans / "a.dcm", 3 * 10**9)
-    assert "a.dcm is over 2 GB" in cli("eval", "--system", "frequent", "--images", scans, status=2).err
+    assert "a.dcm is over 2 GB" in cli("eval", "--system", "mine.py:predict", "--images", scans, status=2).err
 
 
 def test_a_split_may_be_dicom_and_originals_displace_no_picture(scans, squares, cli):
@@ -301,7 +302,7 @@ def test_a_split_may_be_dicom_and_originals_displace_no_picture(scans, squares, 
 
 def test_without_pydicom_the_file_and_the_remedy_are_named(scans, cli, monkeypatch):
     monkeypatch.setattr("harness.data.images.dicom.find_spec", lambda name: None)
-    said = cli("eval", "--system", "frequent", "--images", scans, status=2).err
+    said = cli("eval", "--system", "mine.py:predict", "--images", scans, status=2).err
     assert "1.2.840.5 is a DICOM file, which needs pydicom. Run: pip install pydicom" in said
 
 
