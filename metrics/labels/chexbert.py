@@ -33,7 +33,7 @@ class _LabellerMetric(ModelMetric):
 
     def _readings(self, candidates: Sequence[str], references: harness.Split) -> Iterator[tuple[Reading, Reading]]:
         """A part of the split at a time, so that few embeddings are in memory at once."""
-        labeller = share(self, Labeller.identity(self), lambda: Labeller(self))
+        labeller = share(self, Labeller.identity(self), lambda: Labeller(self, self.options.tokens))
         for part, label in parts(len(candidates), self.name):
             ours, theirs = candidates[part], references.captions[part]
             readings = labeller.read([*ours, *theirs], label)

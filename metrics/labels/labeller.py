@@ -35,12 +35,12 @@ class Reading:
 class Labeller:
     """Reads each distinct text once, and keeps the result in the workspace's cache."""
 
-    def __init__(self, metric: ModelMetric) -> None:
+    def __init__(self, metric: ModelMetric, vocabulary: str) -> None:
         from tokenizers.implementations import BertWordPieceTokenizer
 
         self._metric = metric
         self._batcher = Batcher(metric, *self.identity(metric), pads=False)
-        path = harness.locate(metric.options.tokens)
+        path = harness.locate(vocabulary)
         with loading(path):
             self._tokenizer = BertWordPieceTokenizer(str(path), lowercase=True)
 

@@ -53,7 +53,7 @@ class Rows(Displayed, list[Row]):
             return self._with_rows(super().__getitem__(index))
         return super().__getitem__(index)
 
-    def __add__(self, other: list[Any]) -> list[Any]:  # type: ignore[override]
+    def __add__(self, other: list[Any]) -> list[Any]:
         joined = super().__add__(other)
         return self._with_rows(joined) if type(other) is type(self) else joined
 

@@ -106,7 +106,6 @@ def present_versions() -> dict[str, str]:
     return {name: version_of(cls) for name, cls in built_ins().items()} | tools
 
 
-@cache
 def files_behind(built_in: type) -> set[Path]:
     """The files of its own package that a built-in is made of."""
     bases = [base for base in built_in.__mro__ if base.__module__.startswith(_BUILT_IN_PACKAGES)]
@@ -120,7 +119,6 @@ def tool_files(name: str) -> set[Path]:
     return {module} | {path for path in with_imports([module]) if path.is_relative_to(CORE / "toolkit")}
 
 
-@cache
 def tools_behind(built_in: type) -> set[str]:
     """The tools that a built-in's files name, and those that these are built with."""
     named = _tools_named_in(files_behind(built_in))
