@@ -151,6 +151,9 @@ def matrix_rates() -> dict[str, float]:
 
 def serve(name: str, data: Path, with_onednn: bool) -> None:
     """Does a step for each number that it reads."""
+    from harness.execution.machine import use_huge_pages
+
+    use_huge_pages()
     import torch
 
     torch.set_num_threads(1)
@@ -172,8 +175,7 @@ def compare(name: str, arguments: argparse.Namespace) -> None:
     serving = [__file__, str(arguments.data), "--serve", name]
     commands = {"baseline": [arguments.baseline, *serving], "this": [sys.executable, *serving]}
     commands["this"] += ["--onednn"] if arguments.onednn else []
-    # Huge pages, as the commands of both releases use.
-    environment = os.environ | {"OMP_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error", "THP_MEM_ALLOC_ENABLE": "1"}
+    environment = os.environ | {"OMP_NUM_THREADS": "1", "TRANSFORMERS_VERBOSITY": "error"}
     pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "env": environment}
     workers: dict[str, Any] = {side: subprocess.Popen(command, **pipes) for side, command in commands.items()}
     steps: dict[str, list[Any]] = {side: [] for side in workers}
