@@ -22,6 +22,8 @@ _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 # Stands for the code of every part at version 1 in the keys of its features, so that they all find the same ones.
 _SHARED_FEATURES = "da61f8d32e87d25b57690bc4a6de290308f4c04735ff9be1630c5c0f125b3db7"
 _NEGLIGIBLE = 1e-18
+# With more, a layer's output passes 32 MB, and the system maps and clears that memory anew in every layer.
+_IMAGES_AT_ONCE_ON_A_CPU = 8
 
 
 class Encoder(nn.Module):
@@ -188,7 +190,9 @@ class FrozenEncoder:
     def _encode(self, copy: int) -> Callable[[harness.Images, list[int]], torch.Tensor]:
         def encode(images: harness.Images, positions: list[int]) -> torch.Tensor:
             seeds = [f"{images.digests[position]}:{copy}" for position in positions] if copy else []
-            maps = self._encoder(images, positions, seeds).float()
+            size = _IMAGES_AT_ONCE_ON_A_CPU if self._device == "cpu" else len(positions)
+            pieces = [slice(start, start + size) for start in range(0, len(positions), size)]
+            maps = torch.cat([self._encoder(images, positions[piece], seeds[piece]) for piece in pieces]).float()
             return maps if self._pooling == "gem" else maps.mean(2, keepdim=True)
 
         return encode

@@ -77,14 +77,17 @@ def test_a_frozen_encoder_gives_the_plain_features_and_keeps_bf16_apart(squares,
     monkeypatch.setattr("harness.toolkit.packing.default_products_are_slow", lambda: True)
     torch.manual_seed(0)
     folder = str(miniature.save_timm(tmp_path / "encoder", architecture))
-    with Job(load_settings(limit=3)) as job:
+    with Job(load_settings(limit=10)) as job:
         images = job.split("captions").images
     part = SimpleNamespace(version="1", cache=harness.Cache(tmp_path), device="cpu", checkpoint_digests={"encoder": ""})
     with torch.no_grad():
-        plain = open_encoder(folder, 112).eval()(images, [0, 1, 2])
+        encoder, positions = open_encoder(folder, 112).eval(), list(range(10))
+        plain = encoder(images, positions)
+        augmented = encoder(images, positions, [f"{digest}:1" for digest in images.digests])
     half, full = (FrozenEncoder(part, folder, 112, "gem", precision) for precision in ("bf16", "fp32"))
     errors = [(each.features(images)[:] - plain).norm() / plain.norm() for each in (half, full)]
     assert errors[1] < 1e-5 < errors[0] < 0.05
+    assert (full.features(images, copy=1)[:] - augmented).norm() / augmented.norm() < 1e-5
     is_packed = any(isinstance(each, PackedLinear) for each in full._encoder.modules())
     assert is_packed == (can_pack() and architecture != "test_resnet")
 
