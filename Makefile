@@ -13,8 +13,9 @@ check: lint
 	HF_HUB_OFFLINE=1 OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile @tests/quick.txt
 
 # One thread a process: the tests' models are tiny, and two test files run at a time.
+# Reordered by their number of tests, the slowest files would come last and leave a core idle.
 test: .venv/installed-dev
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
