@@ -259,7 +259,7 @@ class Mine(harness.Tagger):
 
 def test_a_type_checker_knows_a_plug_ins_options_state_and_parts(tmp_path):
     Path("mine.py").write_text(TYPED)
-    command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "mine.py"]
+    command = [sys.executable, "-m", "mypy", tmp_path / "mine.py"]
     printed = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout.replace("builtins.", "")
     revealed = re.findall('Revealed type is "(.*)"', printed)
     assert revealed[:3] == ["int", "dict[str, float]", "list[str]"] and "Prediction]" in revealed[3]
