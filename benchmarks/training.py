@@ -1,6 +1,6 @@
 """Training steps and frozen encoders beside another release, in processor time on one thread.
 
-Usage: python benchmarks/training.py DATA --baseline PYTHON [--only captioner,synthesizer,siglip,resnet] [--steps 6]
+Usage: python benchmarks/training.py DATA --baseline PYTHON [--only captioner,siglip] [--steps 6]
 
 PYTHON is an interpreter that has the other release, such as commit 0cf881e, installed. Each release works in a process
 of its own, and they take turns on the same batches. The share is of the best float32 matrix rate that this run
@@ -30,7 +30,11 @@ from typing import Any
 Step = Callable[[int], float]
 """Does the step with this number, and gives the operations that it needs."""
 
-ENCODERS = {"siglip": ("google/siglip-base-patch16-224", "native"), "resnet": ("timm/resnet18.a1_in1k", "gem")}
+ENCODERS = {
+    "siglip": ("google/siglip-base-patch16-224", "native"),
+    "resnet": ("timm/resnet18.a1_in1k", "gem"),
+    "efficientnet": ("timm/efficientnet_b0.ra_in1k", "gem"),
+}
 BATCH = 16
 
 
@@ -199,7 +203,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--baseline", default=sys.executable)
-    parser.add_argument("--only", default="captioner,synthesizer,siglip,resnet")
+    parser.add_argument("--only", default=",".join(["captioner", "synthesizer", *ENCODERS]))
     parser.add_argument("--steps", type=int, default=6)
     parser.add_argument("--onednn", action="store_true")
     parser.add_argument("--serve", help=argparse.SUPPRESS)
