@@ -17,15 +17,15 @@ from pathlib import Path
 from harness.data.files import read_labels
 from harness.systems.captioners.overlap import mean_rouge
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
+from child_process import cost_of
+
 
 def run(name: str, *arguments: str) -> str:
     start = time.perf_counter()
     process = subprocess.Popen([sys.executable, "-m", "harness", *arguments], stdout=subprocess.PIPE, text=True)
     output = process.stdout.read() if process.stdout else ""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{name} failed.")
-    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    _, peak = cost_of(process, f"{name} failed.")
     print(f"{name}: {time.perf_counter() - start:.2f} s, {peak:.2f} GB", flush=True)
     return output
 

@@ -19,6 +19,7 @@ import numpy as np
 from PIL import Image
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
+from child_process import cost_of
 from miniature import save_timm, write_table
 
 CONCEPTS = 2000
@@ -43,11 +44,8 @@ def evaluate(folder: Path, system: str) -> tuple[float, float, float]:
     command = [sys.executable, "-m", "harness", "eval", "--system", system, "--data", "data", "--split", "test"]
     environment, start = os.environ | {"HARNESS_HOME": str(folder / "home")}, time.perf_counter()
     process = subprocess.Popen([*command, "--metrics", "f1"], cwd=folder, env=environment, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit("The evaluation failed.")
-    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
-    return time.perf_counter() - start, usage.ru_utime + usage.ru_stime, peak
+    seconds, peak = cost_of(process, "The evaluation failed.")
+    return time.perf_counter() - start, seconds, peak
 
 
 def main() -> None:

@@ -15,6 +15,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
+from child_process import cost_of
+
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "iu-xray" / "indiana_reports.csv"
 
 
@@ -53,10 +56,7 @@ def main() -> None:
             process = subprocess.Popen(
                 [*command, "--metrics", arguments.metrics], cwd=folder, env=environment, stdout=subprocess.DEVNULL
             )
-            _, status, used = os.wait4(process.pid, 0)
-        if status:
-            raise SystemExit("harness score failed.")
-        seconds, gigabytes = used.ru_utime + used.ru_stime, used.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+            seconds, gigabytes = cost_of(process, "harness score failed.")
         each = f"{1000 * seconds / studies:.2f} ms a study"
         print(f"{studies:,} studies: {seconds:.1f} s of processor time, {each}, {gigabytes:.2f} GB", flush=True)
 

@@ -14,6 +14,9 @@ import sys
 import tempfile
 from pathlib import Path
 
+sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tests" / "helpers"))
+from child_process import cost_of
+
 SYSTEMS = {
     "main": "tuples_dmm(alpha=0.2)",
     "tagger": "cnn_ffnn(encoder=google/siglip-base-patch16-224, finetune=false, pooling=native, standardize=true, "
@@ -32,11 +35,8 @@ def start(python: str, system: str, data: Path, folder: Path) -> subprocess.Pope
 def finish(side: str, process: subprocess.Popen[str]) -> float:
     """Prints what the process took and scored, and gives its seconds."""
     output = process.stdout.read() if process.stdout else ""
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"{side} failed.")
-    [run], seconds = json.loads(output), usage.ru_utime + usage.ru_stime
-    peak = usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    seconds, peak = cost_of(process, f"{side} failed.")
+    [run] = json.loads(output)
     scores = ", ".join(f"{name} {score:.4f}" for name, score in run["scores"].items())
     print(f"  {side}: {seconds:.0f} s, {peak:.2f} GB, run {run['run']}, {scores}")
     return seconds
