@@ -13,7 +13,8 @@ if TYPE_CHECKING:
     from ..memory import halving
     from .checkpoints.old_torch import read_weights
     from .checkpoints.remote_code import without_remote_code
-    from .endpoint import ChatEndpoint, EndpointOptions
+    from .endpoint import ChatEndpoint
+    from .endpoint_options import EndpointOptions
     from .features import FrozenFeatures, open_images
     from .neighbours import NeighbourIndex
     from .packing import pack_linear_layers

@@ -1,9 +1,6 @@
 """Asking an OpenAI-compatible chat endpoint, with each reply paid for once."""
 
-import base64
-import io
 import json
-import math
 import os
 import re
 import time
@@ -15,25 +12,22 @@ from email.utils import parsedate_to_datetime
 from functools import cached_property
 from multiprocessing.pool import ThreadPool
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Self
-from urllib.parse import urlsplit
-
-from pydantic import ConfigDict, Field, model_validator
+from typing import TYPE_CHECKING, Any
 
 from ..console import say, warn, warn_once
 from ..data.files.thinking import begins_in_a_thought
 from ..data.images.burned_in import refuse_burned_in
 from ..disk.cache import Cache
-from ..disk.writing import digest, digest_bytes, write_atomically
+from ..disk.writing import digest, write_atomically
 from ..errors import HarnessError, InputError, require
-from ..plugins.options import Added, KeyedAs, Options
 from .completions import DESCRIBED, Problem, Reply, problem_of, read_completion, reply_of, stored_reply
+from .endpoint_options import USUAL_VARIABLE, EndpointOptions, request_limits
+from .messages import data_url, messages_of, pixel_digest
 
 if TYPE_CHECKING:
     import openai
     from PIL.Image import Image
 
-_USUAL_VARIABLE = "OPENAI_API_KEY"
 # With its regional hosts, such as eu.api.openai.com.
 _OPENAI = re.compile(r"https://([a-z]+\.)?api\.openai\.com(:443)?(/.*)?", re.IGNORECASE)
 _PLAIN_HEADERS = {"host", "accept", "accept-encoding", "connection", "content-length", "content-type", "user-agent"}
@@ -48,43 +42,6 @@ _MOST_RETRIES_OF_A_FAILED_REPLY = 2
 _SHORTEST_SECRET = 12
 
 
-class EndpointOptions(Options):
-    """Which server and model to ask, and what may be sent there."""
-
-    model_config = ConfigDict(hide_input_in_errors=True)
-
-    url: str
-    """The base address of an OpenAI-compatible server, such as http://localhost:8000/v1."""
-    model: str = Field(min_length=1)
-    """The model's name on that server."""
-    key_variable: Annotated[str | None, KeyedAs(unset=_USUAL_VARIABLE)] = None
-    """The environment variable that holds the key. Unset, OpenAI's own host gets OPENAI_API_KEY, and others no key."""
-    allow_burned_in: Annotated[bool, Added(False)] = False
-    """Also send DICOM images that are marked as having text, such as a patient's name, in their pixels."""
-
-    # Not a field's validator, whose message would repeat the value.
-    @model_validator(mode="after")
-    def _holds_no_secret(self) -> Self:
-        if set(self.url) & set("@?#"):
-            raise ValueError(
-                "url is stored with the results, so it may hold no user name, password or query. "
-                "Put the key in an environment variable, and give its name as key_variable"
-            )
-        if not _is_address(self.url):
-            raise ValueError("url must be an http or https address, such as http://localhost:8000/v1")
-        if self.key_variable is not None and not re.fullmatch("[A-Z_][A-Z0-9_]*", self.key_variable):
-            raise ValueError("key_variable is the name of an environment variable, in capitals, and never the key")
-        return self
-
-
-def _is_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0 and url.isprintable()
-    except ValueError:
-        return False
-
-
 class ChatEndpoint:
     """A model behind an OpenAI-compatible server. Replies are stored in the workspace, and no pruning removes them.
 
@@ -95,7 +52,7 @@ class ChatEndpoint:
     def __init__(self, options: EndpointOptions, cache: Cache) -> None:
         self._options, self._url, self._model = options, options.url.rstrip("/"), options.model
         self._is_openai = bool(_OPENAI.fullmatch(self._url))
-        self._variable = options.key_variable or (_USUAL_VARIABLE if self._is_openai else None)
+        self._variable = options.key_variable or (USUAL_VARIABLE if self._is_openai else None)
         self._folder = cache.replies
         self._announced = self._begins_in_a_thought = False
         self._rejected: set[str] = set()
@@ -105,7 +62,7 @@ class ChatEndpoint:
     def check(options: EndpointOptions) -> None:
         """For a plug-in's `check`. It sends nothing, and needs no key, since every reply may be stored already."""
         require("openai")
-        _limits()
+        request_limits()
 
     def ask(
         self, prompts: Sequence["str | Sequence[str | Image]"], system: str | None = None, **settings: object
@@ -115,7 +72,7 @@ class ChatEndpoint:
         Warns of replies with a `problem`: "cut", "refused", "empty" or "failed". What to do with those is up to the
         caller. The last two are not stored, so the next call asks for them again.
         """
-        files = [self._file_of(_messages(prompt, system, _pixel_digest), settings) for prompt in prompts]
+        files = [self._file_of(messages_of(prompt, system, pixel_digest), settings) for prompt in prompts]
         found = {file: stored for file in files if (stored := stored_reply(file))}
         if missing := {file: prompt for file, prompt in zip(files, prompts, strict=True) if file not in found}:
             images = [part for prompt in missing.values() for part in prompt if not isinstance(part, str)]
@@ -128,14 +85,14 @@ class ChatEndpoint:
                 with _alone_with(file):
                     reply = stored_reply(file)
                     if reply is None:
-                        text, problem = self._request(client, _messages(missing[file], system, _data_url), settings)
+                        text, problem = self._request(client, messages_of(missing[file], system, data_url), settings)
                         text = self._without_key(text)
                         reply = reply_of(text, problem, file)
                         if reply.is_worth_keeping:
                             write_atomically(file, json.dumps({"text": text, "problem": problem}))
                 found[file] = reply
 
-            _run_bounded(fetch, list(missing), _limits()[0])
+            _run_bounded(fetch, list(missing), request_limits()[0])
         return self._reviewed([found[file] for file in files])
 
     def _reviewed(self, replies: list[Reply]) -> list[Reply]:
@@ -173,7 +130,7 @@ class ChatEndpoint:
     def _client(self) -> "openai.OpenAI":
         import openai
 
-        _, retries, timeout = _limits()
+        _, retries, timeout = request_limits()
         hooks = {} if self._is_openai else {"request": [self._drop_openais_headers]}
         # A redirect would take the images to a server that the user never named.
         http = openai.DefaultHttpxClient(follow_redirects=False, event_hooks=hooks)
@@ -193,7 +150,7 @@ class ChatEndpoint:
     ) -> tuple[str, Problem | None]:
         import openai
 
-        retries = _limits()[1]
+        retries = request_limits()[1]
         waits, repeats = retries, min(retries, _MOST_RETRIES_OF_A_FAILED_REPLY)
         while True:
             sent = self._as_accepted(settings)
@@ -238,7 +195,7 @@ class ChatEndpoint:
     def _explain(self, error: "openai.APIError") -> str:
         import openai
 
-        _, retries, timeout = _limits()
+        _, retries, timeout = request_limits()
         if isinstance(error, openai.APITimeoutError):
             return f"did not answer in {timeout:g} s, on {retries + 1} attempts. Raise HARNESS_TIMEOUT."
         if not isinstance(error, openai.APIStatusError):
@@ -246,7 +203,7 @@ class ChatEndpoint:
         status = error.status_code
         if status in (401, 403) and not self._variable:
             return (
-                f"denied access (status {status}). It was sent no key, since {_USUAL_VARIABLE} goes only to OpenAI's "
+                f"denied access (status {status}). It was sent no key, since {USUAL_VARIABLE} goes only to OpenAI's "
                 "own host. Put this server's key in an environment variable, and give its name as key_variable."
             )
         if status in (401, 403):
@@ -267,46 +224,6 @@ class ChatEndpoint:
             return text
         # A server's JSON may escape the slashes of a key.
         return re.sub(r"\\?".join(map(re.escape, self._key)), "[key]", text)
-
-
-def _limits() -> tuple[int, int, float]:
-    """The requests in flight, the retries, and the timeout."""
-    requests, retries = _number("HARNESS_REQUESTS", 4, 1), _number("HARNESS_RETRIES", 6, 0)
-    return int(requests), int(retries), _number("HARNESS_TIMEOUT", 120, 0.01)
-
-
-def _number(variable: str, default: int, least: float) -> float:
-    text = os.environ.get(variable) or str(default)
-    try:
-        if least <= float(text) < math.inf:
-            return float(text)
-    except ValueError:
-        pass
-    raise InputError(f"{variable} is {text!r}. Set it to a number of at least {least}, such as {default}.")
-
-
-def _messages(prompt: "str | Sequence[str | Image]", system: str | None, show: Callable[["Image"], str]) -> list[Any]:
-    def part(item: "str | Image") -> dict[str, object]:
-        if isinstance(item, str):
-            return {"type": "text", "text": item}
-        return {"type": "image_url", "image_url": {"url": show(item)}}
-
-    user = {"role": "user", "content": prompt if isinstance(prompt, str) else list(map(part, prompt))}
-    return [{"role": "system", "content": system}, user] if system else [user]
-
-
-def _pixel_digest(image: "Image") -> str:
-    """Not of the PNG, whose bytes change with Pillow's version."""
-    return digest(image.size, digest_bytes(image.convert("RGB").tobytes()))
-
-
-def _data_url(image: "Image") -> str:
-    from PIL.Image import frombytes
-
-    buffer = io.BytesIO()
-    # The pixels alone: a file's metadata may name a patient.
-    frombytes("RGB", image.size, image.convert("RGB").tobytes()).save(buffer, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(buffer.getvalue()).decode()}"
 
 
 def _asked_wait(error: "openai.APIError") -> float:

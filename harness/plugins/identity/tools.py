@@ -13,7 +13,7 @@ class Tool(NamedTuple):
 
 TOOLS = {
     "ChatEndpoint": Tool("toolkit.endpoint", "1"),
-    "EndpointOptions": Tool("toolkit.endpoint", "1"),
+    "EndpointOptions": Tool("toolkit.endpoint_options", "1"),
     "Examples": Tool("toolkit.training.trainer", "1"),
     "FrozenFeatures": Tool("toolkit.features", "1"),
     "Guided": Tool("toolkit.search.captioners", "1"),
