@@ -16,8 +16,9 @@ def blocks(page, language):
 
 
 def test_the_tutorial_ends_with_a_valid_submission(cli, small_systems, monkeypatch):
-    # A reader starts each command in a new process, where no other test's file was imported.
+    # A reader starts each command in a new process, where no other test's file is imported or on the path.
     monkeypatch.delitem(sys.modules, "my_tagger", raising=False)
+    monkeypatch.setattr(sys, "path", [each for each in sys.path if not Path(each, "my_tagger.py").exists()])
     for command in "".join(blocks("docs/tutorial.md", "sh")).splitlines():
         printed = cli(*shlex.split(command)[1:]).out
     assert "submission.zip is a valid" in printed
